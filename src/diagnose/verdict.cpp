@@ -67,8 +67,7 @@ bool left_unexplained(const Report& report) {
 
 std::vector<std::string> shortfalls_of(const Machine& machine) {
   std::vector<std::string> shortfalls;
-  const auto present =
-      std::ranges::count_if(machine.gpus, [](const Gpu& gpu) { return gpu.cuda_ordinal.known(); });
+  const int present = machine.gpus_seen_by_cuda();
   if (machine.required.gpus && present < *machine.required.gpus) {
     shortfalls.push_back(
         fmt::format("{} GPUs are expected, and CUDA sees {}.", *machine.required.gpus, present));

@@ -39,6 +39,11 @@ std::vector<int> Machine::gpus_in_scope() const {
   return indices;
 }
 
+int Machine::gpus_seen_by_cuda() const {
+  return static_cast<int>(
+      std::ranges::count_if(gpus, [](const Gpu& gpu) { return gpu.cuda_ordinal.known(); }));
+}
+
 const Pair* Machine::pair(int from, int to) const {
   for (const Pair& pair : pairs) {
     if (pair.from == from && pair.to == to) return &pair;

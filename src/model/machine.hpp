@@ -62,6 +62,7 @@ struct Machine {
   // True also for a GPU that a text names by address without saying which one it is.
   [[nodiscard]] bool is_gpu(const std::optional<BusId>& bus_id) const;
   [[nodiscard]] std::vector<int> gpus_in_scope() const;
+  [[nodiscard]] int gpus_seen_by_cuda() const;
   [[nodiscard]] Pair* pair(int from, int to);
   [[nodiscard]] const Pair* pair(int from, int to) const;
   [[nodiscard]] const PciDevice* device(const std::optional<BusId>& bus_id) const;

@@ -30,8 +30,7 @@ void drop_pairs_out_of_scope(Machine& machine) {
 
 // With no working CUDA nothing can be told apart, and every GPU stays in scope, untested.
 void settle_scope(Machine& machine) {
-  const bool cuda_works =
-      std::ranges::any_of(machine.gpus, [](const Gpu& gpu) { return gpu.cuda_ordinal.known(); });
+  const bool cuda_works = machine.gpus_seen_by_cuda() > 0;
   for (Gpu& gpu : machine.gpus) {
     gpu.in_scope = gpu.cuda_ordinal.known() || !cuda_works;
     if (!gpu.cuda_ordinal.known())

@@ -8,8 +8,7 @@ void detect_loss(const Case& facts, Findings& out) {
   const auto lost = joined(
       {xids_of(facts.machine, XidGroup::lost), facts.machine.events_of(EventKind::gpu_lost)});
   const auto unstarted = facts.machine.events_of(EventKind::init_failed);
-  const auto present = std::ranges::count_if(
-      facts.machine.gpus, [](const Gpu& gpu) { return gpu.cuda_ordinal.known(); });
+  const int present = facts.machine.gpus_seen_by_cuda();
   if (!lost.empty()) {
     out.logged_fault(facts.passes_now(lost),
                      "A GPU has dropped off the PCIe bus, or no longer answers the driver.",
