@@ -2,10 +2,9 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
-#include "collect/collect.hpp"
+#include "cli/state.hpp"
 #include "diagnose/compare.hpp"
 #include "render/text.hpp"
-#include "store/folder.hpp"
 #include "store/verdicts.hpp"
 
 namespace p2pdoctor::cli {
@@ -13,7 +12,7 @@ namespace {
 
 // Newest first, from this user's folder and root's.
 std::vector<Report> stored_checks() {
-  const auto folders = store::all_folders(collect::host_name(collect::Root::from_environment()));
+  const auto folders = state_folders();
   std::vector<std::string> complaints;
   std::vector<Report> checks = store::load(folders, store::last_check_file, complaints);
   std::ranges::move(store::load(folders, store::previous_check_file, complaints),

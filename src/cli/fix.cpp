@@ -4,6 +4,7 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/output.hpp"
+#include "cli/state.hpp"
 #include "cli/survey.hpp"
 #include "collect/collect.hpp"
 #include "diagnose/diagnose.hpp"
@@ -12,7 +13,6 @@
 #include "remedy/plan.hpp"
 #include "render/summary.hpp"
 #include "render/terminal.hpp"
-#include "store/folder.hpp"
 #include "store/lock.hpp"
 #include "store/verdicts.hpp"
 
@@ -70,10 +70,7 @@ Report diagnose_this_machine() {
 
 int change_acs(const FixOptions& options) {
   const auto root = collect::Root::from_environment();
-  const auto folder = store::own_folder(collect::host_name(root));
-  std::error_code reported_with_the_record;
-  std::filesystem::create_directories(folder, reported_with_the_record);
-  const store::Lock lock({folder, root.locate("/sys/bus/pci/devices")});
+  const store::Lock lock = machine_lock();
   if (!lock.try_take()) throw InputError("nothing was changed: a check is running");
 
   const Report report = diagnose_this_machine();
@@ -82,7 +79,7 @@ int change_acs(const FixOptions& options) {
     throw InputError("nothing was changed: " + obstacle);
   const remedy::AcsEditor editor(
       [&](const BusId& id) { return root.locate(collect::pci_folder(id) + "/config"); },
-      folder / "undo.json", report.machine.system.boot_id.value_or(""));
+      own_state_folder() / "undo.json", report.machine.system.boot_id.value_or(""));
   const auto writes =
       options.apply ? editor.prepare(remedy::plan_for(report).bridges) : editor.recorded();
   if (writes.empty()) {

@@ -9,14 +9,13 @@
 
 #include <cstdlib>
 
+#include "cli/state.hpp"
 #include "cli/survey.hpp"
-#include "collect/collect.hpp"
 #include "model/environment.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
 #include "probe/supervisor.hpp"
-#include "store/folder.hpp"
 
 namespace p2pdoctor::cli {
 namespace {
@@ -107,7 +106,7 @@ void activate_guard(const Machine& machine, const std::set<PairId>& hidden, bool
   const std::string others = environment_variable("LD_PRELOAD");
   ::setenv("P2PDOCTOR_HIDE", list.c_str(), 1);
   const std::string private_name = fmt::format("p2pdoctor-{}", ::geteuid());
-  const fs::path state = store::own_folder(collect::host_name(collect::Root::from_environment()));
+  const fs::path state = own_state_folder();
   // Any of these may be read-only or mounted noexec.
   for (const fs::path& folder :
        {state / "guard", fs::path("/tmp") / private_name, fs::path("/dev/shm") / private_name}) {

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "cli/console.hpp"
+#include "cli/state.hpp"
 #include "collect/collect.hpp"
 #include "diagnose/diagnose.hpp"
 #include "diagnose/risk.hpp"
@@ -18,12 +19,6 @@
 namespace p2pdoctor::cli {
 namespace {
 
-std::filesystem::path created(const std::filesystem::path& folder) {
-  std::error_code reported_with_the_journal;
-  std::filesystem::create_directories(folder, reported_with_the_journal);
-  return folder;
-}
-
 bool confirm_concerns(const std::vector<std::string>& concerns) {
   for (const std::string& concern : concerns) say(concern);
   return ask_yes_or_no(
@@ -32,13 +27,11 @@ bool confirm_concerns(const std::vector<std::string>& concerns) {
 
 }  // namespace
 
-// Users have state folders of their own, so the lock also takes a folder that all of them share.
 LiveCheck::LiveCheck(LiveOptions options)
     : options_(std::move(options)),
       root_(collect::Root::from_environment()),
-      host_(collect::host_name(root_)),
-      folder_(created(store::own_folder(host_))),
-      lock_({folder_, root_.locate("/sys/bus/pci/devices")}),
+      folder_(own_state_folder()),
+      lock_(machine_lock()),
       limits_{probe::Seconds(options_.timeout), std::nullopt, options_.keep_going} {
   if (options_.deadline > 0) limits_.deadline = probe::after(probe::Seconds(options_.deadline));
 }
@@ -123,7 +116,7 @@ Report LiveCheck::run(const std::function<void(probe::Supervisor&)>& afterwards)
   const int run = static_cast<int>(std::random_device()() >> 3);
   probe::Journal journal;
   if (options_.loopback == 0) {
-    stored_ = store::load(store::all_folders(host_), store::verdict_file, machine_.notes);
+    stored_ = store::load(state_folders(), store::verdict_file, machine_.notes);
     journal =
         probe::Journal(folder_ / "journal", machine_.system.boot_id.value_or(""), run, locked_);
   }

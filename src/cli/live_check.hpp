@@ -32,7 +32,6 @@ class LiveCheck {
 
   LiveOptions options_;
   collect::Root root_;
-  std::string host_;
   std::filesystem::path folder_;
   store::Lock lock_;
   probe::Limits limits_;

@@ -7,11 +7,11 @@
 #include "cli/console.hpp"
 #include "cli/inputs.hpp"
 #include "cli/live_check.hpp"
+#include "cli/state.hpp"
 #include "cli/survey.hpp"
 #include "collect/collect.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
-#include "store/folder.hpp"
 #include "store/verdicts.hpp"
 
 namespace p2pdoctor::cli {
@@ -81,10 +81,7 @@ bool is_settled(const Pair* pair) {
 }
 
 // Where the driver could not be asked, nothing is known to be safe.
-bool is_blind(const Machine& machine) {
-  return std::ranges::none_of(machine.gpus,
-                              [](const Gpu& gpu) { return gpu.cuda_ordinal.known(); });
-}
+bool is_blind(const Machine& machine) { return machine.gpus_seen_by_cuda() == 0; }
 
 bool covers_this_job(const Machine& stored) {
   if (is_blind(stored)) return false;
@@ -124,8 +121,7 @@ Protection from_verdict(const ProtectionOptions& options) {
     throw std::runtime_error("another check is still running");
   std::optional<Report> report = stored_verdict();
   // Of ranks that start together, one checks. The others find its verdict, and share its fate.
-  bool fresh = had_to_wait && store::last_written(store::own_folder(collect::host_name(
-                                  collect::Root::from_environment()))) >= started;
+  bool fresh = had_to_wait && store::last_written(own_state_folder()) >= started;
   if (!report || !covers_this_job(report->machine)) {
     say("no valid verdict is stored, so checking first");
     report = check.run(bench::measure_briefly);

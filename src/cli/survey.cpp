@@ -4,11 +4,8 @@
 
 #include "cli/console.hpp"
 #include "collect/collect.hpp"
-#include "diagnose/diagnose.hpp"
 #include "pci/tree.hpp"
 #include "probe/inventory.hpp"
-#include "store/folder.hpp"
-#include "store/verdicts.hpp"
 
 namespace p2pdoctor::cli {
 
@@ -25,18 +22,6 @@ Machine survey_machine() {
   supervisor.retire_all();
   pci::trace_paths(machine);
   return machine;
-}
-
-std::optional<Report> stored_verdict() {
-  std::vector<std::string> complaints;
-  auto reports =
-      store::load(store::all_folders(collect::host_name(collect::Root::from_environment())),
-                  store::verdict_file, complaints);
-  for (const std::string& complaint : complaints) say(complaint);
-  if (reports.empty()) return std::nullopt;
-  if (reports.size() == 1) return reports.front();
-  store::carry_everything(reports.front().machine, reports.back().machine);
-  return diagnose::report_on(reports.front().machine);
 }
 
 AllGpusVisible::AllGpusVisible() {

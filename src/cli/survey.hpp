@@ -9,9 +9,6 @@ namespace p2pdoctor::cli {
 // This machine's inventory, with the driver asked in workers. Nothing is probed or stored.
 Machine survey_machine();
 
-// What is stored for this host, from every folder. Damaged files are named on standard error.
-std::optional<Report> stored_verdict();
-
 // While one exists, CUDA_VISIBLE_DEVICES is unset: a rank that is shown one GPU still has peers.
 class AllGpusVisible {
  public:

@@ -28,8 +28,6 @@ fs::path user_folder(const std::string& host) {
 
 }  // namespace
 
-fs::path own_folder(const std::string& host) { return all_folders(host).front(); }
-
 std::vector<fs::path> all_folders(const std::string& host) {
   if (const fs::path chosen = environment_variable("P2PDOCTOR_STATE_DIR"); !chosen.empty())
     return {chosen};

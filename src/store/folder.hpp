@@ -6,10 +6,7 @@
 
 namespace p2pdoctor::store {
 
-// Where this user's journal and verdict live.
-std::filesystem::path own_folder(const std::string& host);
-
-// Where a verdict may be: this user's folder and root's.
+// Where a verdict may be: this user's folder, which comes first, and root's.
 std::vector<std::filesystem::path> all_folders(const std::string& host);
 
 // Whether the folder's files would be gone after a reboot, or with the container.
