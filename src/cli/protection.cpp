@@ -12,6 +12,7 @@
 #include "collect/collect.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "store/expiry.hpp"
 #include "store/verdicts.hpp"
 
 namespace p2pdoctor::cli {

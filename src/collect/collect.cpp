@@ -3,17 +3,21 @@
 #include <unistd.h>
 
 #include <array>
-#include <ctime>
+
+#include "model/environment.hpp"
+#include "model/time.hpp"
 
 namespace p2pdoctor::collect {
 namespace {
 
 Machine inspect_to(const Root& root, Depth depth) {
   Machine machine;
-  machine.host = host_name(root);
+  machine.host = environment_variable("P2PDOCTOR_HOST");
+  if (machine.host.empty()) machine.host = host_name(root);
   machine.time = utc_now();
   root.read_into(machine.system.boot_id, "/proc/sys/kernel/random/boot_id");
   root.read_into(machine.driver.version, "/sys/module/nvidia/version");
+  read_surroundings(root, machine.system);
   read_pci_tree(root, depth, machine);
   return machine;
 }
@@ -35,14 +39,6 @@ std::string host_name(const Root& root) {
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);
   return name.data();
-}
-
-std::string utc_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  ::gmtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%Y-%m-%dT%H:%M:%SZ", &parts)};
 }
 
 }  // namespace p2pdoctor::collect

@@ -10,12 +10,13 @@ namespace p2pdoctor::collect {
 // All that can be learnt without loading the driver.
 Machine inspect(const Root& root);
 
-// The part that decides whether a stored verdict still holds: boot, driver version and PCI tree.
-// It reads no file that could wake a GPU or wait on its driver.
+// The part that decides whether a stored verdict still holds: boot, driver version, PCI tree and
+// surroundings. It reads no file that could wake a GPU or wait on its driver.
 Machine inspect_briefly(const Root& root);
 
 enum class Depth { brief, full };
 void read_pci_tree(const Root& root, Depth depth, Machine& machine);
+void read_surroundings(const Root& root, System& system);  // the container and the environment
 void read_system(const Root& root, Machine& machine);
 void read_driver_files(const Root& root, Machine& machine);
 
@@ -27,6 +28,5 @@ void read_packages(System& system);
 
 std::string pci_folder(const BusId& bus_id);
 std::string host_name(const Root& root);
-std::string utc_now();
 
 }  // namespace p2pdoctor::collect

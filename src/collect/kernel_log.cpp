@@ -13,8 +13,6 @@
 namespace p2pdoctor::collect {
 namespace {
 
-constexpr std::string_view log_source = "kernel log";
-
 std::optional<std::string> read_records(const Root& root) {
   const Descriptor kmsg = Descriptor::open(root.locate("/dev/kmsg"), O_RDONLY | O_NONBLOCK);
   if (!kmsg.valid()) return std::nullopt;
@@ -42,10 +40,11 @@ void read_kernel_log(const Root& root, Machine& machine) {
   int number = 0;
   for (const auto record : split(*log, "\n")) {
     if (record.starts_with(' ')) continue;
-    parse::read_kernel_line({record.substr(record.find(';') + 1), log_source, ++number}, logged);
+    parse::read_kernel_line({record.substr(record.find(';') + 1), kernel_log_source, ++number},
+                            logged);
   }
   std::erase_if(machine.events,
-                [](const Event& event) { return event.evidence.source == log_source; });
+                [](const Event& event) { return event.evidence.source == kernel_log_source; });
   for (const Event& event : logged.events) machine.record(event);
 }
 

@@ -98,16 +98,19 @@ void read_nccl_conf(const Root& root, System& system) {
 
 }  // namespace
 
+void read_surroundings(const Root& root, System& system) {
+  read_container(root, system);
+  read_nccl_conf(root, system);
+  read_environment(system);
+}
+
 void read_system(const Root& root, Machine& machine) {
   System& system = machine.system;
   root.read_into(system.kernel, "/proc/sys/kernel/osrelease");
   root.read_into(system.cmdline, "/proc/cmdline");
   read_processor(root, system);
   read_board(root, system);
-  read_container(root, system);
   read_boot_tool(root, system);
-  read_nccl_conf(root, system);
-  read_environment(system);
 
   const Evidence lockdown{"/sys/kernel/security/lockdown"};
   const std::string modes = root.text(lockdown.source);

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstdint>
 #include <optional>
+#include <string_view>
 
 #include "model/bus_id.hpp"
 #include "model/fact.hpp"
@@ -44,6 +45,9 @@ constexpr auto enum_names(EventKind /*unused*/) {
       "fabric-failed",    "bar-failed",   "mig-refusal",   "shm-failed",      "pci-tree-missing",
       "p2p-in-use",       "p2p-bypassed", "link-narrow",   "test-failed",     "driver-hang"};
 }
+
+// The source of the events that a live check reads there.
+constexpr std::string_view kernel_log_source = "kernel log";
 
 // Something that a log or the driver reported. Repeats are counted, and the first is quoted.
 struct Event {

@@ -59,6 +59,7 @@ struct Gpu {
   bool in_scope = true;
   GpuVerdict verdict = GpuVerdict::untested;
   std::string reason;
+  std::string tested_at;
   std::vector<ProbeResult> probes;
 
   // An SXM module, whose NVLinks are wired in. A PCIe card has them only with a bridge.
@@ -74,6 +75,7 @@ struct Gpu {
     field("name", name);
     field("verdict", verdict);
     field("reason", reason);
+    field.if_present("tested_at", tested_at);
     field("in_scope", in_scope);
     field("uuid", uuid);
     field("cuda_ordinal", cuda_ordinal);

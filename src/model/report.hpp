@@ -93,19 +93,21 @@ struct Change {
 struct Report {
   int schema = report_schema;
   Verdict verdict = Verdict::unknown;
-  std::vector<Symptom> symptoms;
-  std::vector<Finding> findings;
-  std::vector<std::string> shortfalls;  // requirements that are not met
-  std::vector<std::string> remarks;     // what the rules have to say that is not a cause
-  std::vector<std::string> next;
-  std::vector<std::string> recognised;  // the kinds of output found in a text
-  std::vector<Change> changes;          // from diff
-  Machine machine;
-  std::vector<Machine> earlier_runs;
+  std::string stale{};  // from status: no verdict is stored, or why passes in it have expired
+  std::vector<Symptom> symptoms{};
+  std::vector<Finding> findings{};
+  std::vector<std::string> shortfalls{};  // requirements that are not met
+  std::vector<std::string> remarks{};     // what the rules have to say that is not a cause
+  std::vector<std::string> next{};
+  std::vector<std::string> recognised{};  // the kinds of output found in a text
+  std::vector<Change> changes{};          // from diff
+  Machine machine{};
+  std::vector<Machine> earlier_runs{};
 
   void fields(auto& field) {
     field("schema", schema);
     field("verdict", verdict);
+    field.if_present("stale", stale);
     field("symptoms", symptoms);
     field("findings", findings);
     field("shortfalls", shortfalls);

@@ -42,6 +42,7 @@ void test_gpu(Supervisor& supervisor, Gpu& gpu) {
   supervisor.hooks().progress("testing " + subject + " alone");
   const ProbeResult result = run_probe(supervisor, "alone", {gpu.index});
   gpu.probes = {result};
+  gpu.tested_at = supervisor.machine().time;
   gpu.verdict = result.passed()   ? GpuVerdict::ok
                 : result.failed() ? GpuVerdict::faulty
                                   : GpuVerdict::untested;

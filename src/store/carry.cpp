@@ -1,15 +1,12 @@
 #include <algorithm>
+#include <set>
 
 #include "model/merge.hpp"
+#include "store/expiry.hpp"
 #include "store/verdicts.hpp"
 
 namespace p2pdoctor::store {
 namespace {
-
-template <class T>
-bool differ(const Fact<T>& a, const Fact<T>& b) {
-  return a.known() && b.known() && *a != *b;
-}
 
 // The same card, wherever it now sits. Without a UUID, as for a hidden GPU, the slot has to do.
 Gpu* counterpart(Machine& now, const Gpu& stored) {
@@ -21,8 +18,14 @@ Gpu* counterpart(Machine& now, const Gpu& stored) {
   return nullptr;
 }
 
+// A result that was itself only carried over yields to one from a later test.
+bool is_older(const std::string& ours, const std::string& stored, const Machine& now) {
+  return !ours.empty() && ours != now.time && ours < stored;
+}
+
 // A refused pair counts as tested once its staged copy has run, and a slow one once it is fast.
 bool superseded(const Pair& stored, const Pair& pair, const Machine& now) {
+  if (is_older(pair.tested_at, stored.tested_at, now)) return false;
   if (stored.verdict == PairVerdict::slow && pair.verdict == PairVerdict::verified) {
     return std::ranges::any_of(now.measurements, [&](const Measurement& figure) {
       return figure.from == pair.from && figure.to == pair.to && figure.share.value_or(1) >= 0.25;
@@ -48,7 +51,9 @@ void carry_gpus(Machine& now, const Machine& stored, bool everything, bool passe
       gpu = &now.ensure_gpu(*old.bus_id);
       gpu->in_scope = false;
     }
-    if (!gpu || gpu->verdict != GpuVerdict::untested || (!gpu->in_scope && !everything)) continue;
+    if (!gpu || (!gpu->in_scope && !everything)) continue;
+    if (gpu->verdict != GpuVerdict::untested && !is_older(gpu->tested_at, old.tested_at, now))
+      continue;
     if (everything && (passes_hold || !gpu->in_scope)) gpu->uuid.fill_from(old.uuid);
     if (everything && passes_hold && !gpu->in_scope && old.in_scope) {
       fill_gaps(*gpu, old);
@@ -59,11 +64,67 @@ void carry_gpus(Machine& now, const Machine& stored, bool everything, bool passe
     gpu->verdict = old.verdict;
     gpu->reason = old.reason;
     gpu->probes = old.probes;
+    gpu->tested_at = old.tested_at.empty() ? stored.time : old.tested_at;
+    if (passes_hold && !gpu->link_under_load.width.known())
+      gpu->link_under_load = old.link_under_load;
+  }
+}
+
+// Whether this check has left out something that it, or the stored one, could see.
+bool is_partial(Machine& now, const Machine& stored) {
+  const auto untested = [](const Gpu& gpu) {
+    return gpu.in_scope && gpu.verdict == GpuVerdict::untested;
+  };
+  const auto left_out = [&](const Gpu& old) {
+    const Gpu* gpu = counterpart(now, old);
+    return old.in_scope && (gpu ? !gpu->in_scope : now.pci.empty());
+  };
+  return now.passive || std::ranges::any_of(now.gpus, untested) ||
+         std::ranges::find(now.pairs, PairVerdict::untested, &Pair::verdict) != now.pairs.end() ||
+         std::ranges::any_of(stored.gpus, left_out);
+}
+
+// This boot's problems that belong to no pair: what was demanded, and what was logged.
+void carry_complaints(Machine& now, const Machine& stored) {
+  if (now.system.boot_id.value() != stored.system.boot_id.value()) return;
+  if (!now.required.gpus) now.required.gpus = stored.required.gpus;
+  now.required.p2p |= stored.required.p2p;
+  now.required.nvlink |= stored.required.nvlink;
+  for (const Event& event : stored.events) {
+    const auto same = [&](const Event& known) {
+      return known.kind == event.kind && known.device == event.device && known.code == event.code;
+    };
+    // The others come from the driver, which every check asks again.
+    const bool lasting =
+        event.kind == EventKind::test_failed || event.evidence.source == kernel_log_source;
+    if (lasting && now.events.size() < max_events && std::ranges::none_of(now.events, same))
+      now.events.push_back(event);
+  }
+}
+
+// What the carried passes rest on: their figures, and the ACS state that only root can read.
+void carry_grounds(Machine& now, const Machine& stored) {
+  for (PciDevice& device : now.pci) {
+    if (const PciDevice* old = stored.device(device.bus_id))
+      device.acs_control.fill_from(old->acs_control);
+  }
+  std::set<std::pair<std::optional<int>, std::optional<int>>> measured;
+  for (const Measurement& figure : now.measurements) measured.insert({figure.from, figure.to});
+  for (Measurement figure : stored.measurements) {
+    const Gpu* from = figure.from ? counterpart(now, stored.gpu(*figure.from)) : nullptr;
+    const Gpu* to = figure.to ? counterpart(now, stored.gpu(*figure.to)) : nullptr;
+    if (!from || from->verdict != GpuVerdict::ok || (figure.to && !to)) continue;
+    figure.from = from->index;
+    if (to) figure.to = to->index;
+    const Pair* pair = to ? now.pair(from->index, to->index) : nullptr;
+    if (!measured.contains({figure.from, figure.to}) && (!to || (pair && !pair->broken())))
+      now.measurements.push_back(figure);
   }
 }
 
 void carry(Machine& now, const Machine& stored, bool everything) {
   const bool passes_hold = everything && !why_expired(stored, now);
+  const bool partial = everything && is_partial(now, stored);
   carry_gpus(now, stored, everything, passes_hold);
   for (const Pair& old : stored.pairs) {
     const Gpu* from = counterpart(now, stored.gpu(old.from));
@@ -83,26 +144,11 @@ void carry(Machine& now, const Machine& stored, bool everything) {
           "tested_at).");
   }
   if (everything) form_pairs(now);
+  if (partial) carry_complaints(now, stored);
+  if (partial && passes_hold) carry_grounds(now, stored);
 }
 
 }  // namespace
-
-std::optional<std::string> why_expired(const Machine& stored, const Machine& now) {
-  if (!now.system.boot_id.known() || stored.system.boot_id.value() != now.system.boot_id.value())
-    return "the machine has restarted";
-  if (differ(stored.driver.version, now.driver.version)) return "the driver has changed";
-  for (const PciDevice& device : stored.pci) {
-    const PciDevice* current = now.device(device.bus_id);
-    if (!current && device.is_gpu() && !now.pci.empty())
-      return "the GPU at " + device.bus_id.text() + " is gone";
-    if (!current) continue;
-    if (differ(device.acs_control, current->acs_control))
-      return "ACS has changed on " + device.bus_id.text();
-    if (differ(device.iommu_type, current->iommu_type))
-      return "the IOMMU's mode has changed for " + device.bus_id.text();
-  }
-  return std::nullopt;
-}
 
 void carry_faults(Machine& now, const Machine& stored) { carry(now, stored, false); }
 

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,9 +23,6 @@ std::filesystem::file_time_type last_written(const std::filesystem::path& folder
 // Each of these throws InputError if it cannot write.
 void save_verdict(const std::filesystem::path& folder, const Report& report);
 void save_check(const std::filesystem::path& folder, const Report& report);
-
-// Why a stored `verified` no longer holds on the machine as it is now, if it does not.
-std::optional<std::string> why_expired(const Machine& stored, const Machine& now);
 
 // Gives the pairs and GPUs that were not tested this time the faults that they are known to have.
 void carry_faults(Machine& now, const Machine& stored);

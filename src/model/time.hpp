@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace p2pdoctor {
+
+// Times are stored as "2024-02-29T12:00:00Z", which sorts as text.
+std::string utc_now();
+
+// Seconds since 1970.
+double seconds_now();
+std::optional<double> seconds_of(const std::string& time);
+
+// The seconds in "90", "90s", "15m", "12h" or "7d".
+std::optional<double> duration_of(const std::string& text);
+
+std::string duration_text(double seconds);  // "40 s", "12 min", "5 h", "3 days"
+
+}  // namespace p2pdoctor
