@@ -4,15 +4,23 @@
 
 #include <set>
 
+#include "model/fleet.hpp"
 #include "model/json_fields.hpp"
 
 namespace p2pdoctor {
 namespace {
 
-Json parse_object(std::string_view text) {
+constexpr auto shapes_json = [] {
+  std::array<bool, 256> table{};
+  for (const char c : {'{', '}', '[', ']', '\\'}) table.at(static_cast<std::size_t>(c)) = true;
+  return table;
+}();
+
+// Reading needs no order of keys, and keeping it would take twice the time.
+nlohmann::json parse_object(std::string_view text) {
   if (JsonDepth().scan(text) == std::string_view::npos) throw InputError("the JSON is cut short");
   try {
-    return Json::parse(text);
+    return nlohmann::json::parse(text);
   } catch (const Json::exception& error) {
     throw InputError(fmt::format("the JSON is damaged ({})", error.what()));
   }
@@ -50,21 +58,28 @@ void check_references(const Machine& machine) {
 
 }  // namespace
 
+// Every byte of a fleet passes here, so quotes, which are frequent, are followed without a branch.
 std::size_t JsonDepth::scan(std::string_view text) {
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (quoted_) {
-      quoted_ = escaped_ || c != '"';
-      escaped_ = !escaped_ && c == '\\';
-    } else if (c == '"') {
-      quoted_ = true;
-    } else if ((c == '{' || c == '[') && ++depth_ > max_json_depth) {
-      throw InputError(fmt::format("JSON nested more than {} deep", max_json_depth));
-    } else if ((c == '}' || c == ']') && --depth_ <= 0) {
-      return i + 1;
+  bool quoted = quoted_;
+  std::size_t next = escaped_ ? 1 : 0;
+  std::size_t end = std::string_view::npos;
+  for (; next < text.size(); ++next) {
+    const char c = text[next];
+    quoted = quoted != (c == '"');
+    if (!shapes_json[static_cast<unsigned char>(c)]) continue;
+    if (quoted || c == '\\') {
+      if (quoted && c == '\\') ++next;
+    } else if (c == '{' || c == '[') {
+      if (++depth_ > max_json_depth)
+        throw InputError(fmt::format("JSON nested more than {} deep", max_json_depth));
+    } else if (--depth_ <= 0) {
+      end = next + 1;
+      break;
     }
   }
-  return std::string_view::npos;
+  quoted_ = quoted;
+  escaped_ = next > text.size();
+  return end;
 }
 
 std::string report_to_json(const Report& report, JsonStyle style) {
@@ -73,8 +88,10 @@ std::string report_to_json(const Report& report, JsonStyle style) {
 
 std::string machine_to_json(const Machine& machine) { return dump(encode(machine)); }
 
+std::string fleet_to_json(const Fleet& fleet) { return dump(encode(fleet), 1) + "\n"; }
+
 Report report_from_json(std::string_view text) {
-  const Json json = parse_object(text);
+  const nlohmann::json json = parse_object(text);
   if (!json.contains("schema") || !json.contains("gpus")) {
     throw InputError("it is not a p2pdoctor report");
   }

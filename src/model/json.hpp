@@ -23,6 +23,7 @@ class JsonDepth {
   // The length of this piece that belongs to the object, or npos if it goes on. Refuses nesting
   // past max_json_depth.
   std::size_t scan(std::string_view text);
+  [[nodiscard]] bool in_string() const { return quoted_; }
 
  private:
   int depth_ = 0;

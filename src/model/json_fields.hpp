@@ -25,8 +25,8 @@ inline constexpr bool is_a<Template<Args...>, Template> = true;
 
 template <class T>
 Json encode(const T& value);
-template <class T>
-void decode(const Json& json, T& value);
+template <class AnyJson, class T>
+void decode(const AnyJson& json, T& value);
 
 struct FieldWriter {
   Json object = Json::object();
@@ -50,11 +50,12 @@ struct FieldWriter {
   }
 };
 
+template <class AnyJson>
 struct FieldReader {
-  const Json& object;
+  const AnyJson& object;
 
   template <class T>
-  void operator()(const char* key, T& value) {
+  void operator()(std::string_view key, T& value) {
     const auto found = object.find(key);
     if (found == object.end() || found->is_null()) return;
     try {
@@ -64,12 +65,12 @@ struct FieldReader {
     }
   }
   template <class T>
-  void operator()(const char* key, Fact<T>& fact) {
+  void operator()(std::string_view key, Fact<T>& fact) {
     std::optional<T> value;
     (*this)(key, value);
     if (!value) return;
     Evidence from{"saved report"};
-    if (const auto sources = object.find("sources"); sources != object.end()) {
+    if (const auto sources = object.find(std::string_view("sources")); sources != object.end()) {
       const auto entry = sources->find(key);
       if (entry != sources->end())
         entry->is_string() ? decode(*entry, from.source) : decode(*entry, from);
@@ -77,7 +78,7 @@ struct FieldReader {
     fact.set(std::move(*value), std::move(from));
   }
   template <class T>
-  void if_present(const char* key, T& value) {
+  void if_present(std::string_view key, T& value) {
     (*this)(key, value);
   }
 };
@@ -110,37 +111,37 @@ inline void expect_json(bool holds, const char* what) {
   if (!holds) throw InputError(std::string("expected ") + what);
 }
 
-template <class T>
-void decode_number(const Json& json, T& value) {
+template <class AnyJson, class T>
+void decode_number(const AnyJson& json, T& value) {
   if constexpr (std::is_same_v<T, bool>) {
     expect_json(json.is_boolean(), "true or false");
   } else if constexpr (std::is_integral_v<T>) {
     // Half the range, so that sums of what was read cannot overflow.
     const double most =
         std::is_signed_v<T> ? static_cast<double>(std::numeric_limits<T>::max()) / 2 : 2e19;
-    expect_json(json.is_number_integer() && std::abs(json.get<double>()) <= most,
+    expect_json(json.is_number_integer() && std::abs(json.template get<double>()) <= most,
                 "a whole number in range");
   } else {
     expect_json(json.is_number(), "a number");
   }
-  value = json.get<T>();
+  value = json.template get<T>();
 }
 
-template <class T>
-void decode(const Json& json, T& value) {
+template <class AnyJson, class T>
+void decode(const AnyJson& json, T& value) {
   if constexpr (std::is_same_v<T, std::string>) {
     expect_json(json.is_string(), "text");
-    value = json.get_ref<const std::string&>();
+    value = json.template get_ref<const std::string&>();
   } else if constexpr (std::is_arithmetic_v<T>) {
     decode_number(json, value);
   } else if constexpr (std::is_enum_v<T>) {
     const auto named =
-        json.is_string() ? enum_from<T>(json.get_ref<const std::string&>()) : std::nullopt;
+        json.is_string() ? enum_from<T>(json.template get_ref<const std::string&>()) : std::nullopt;
     expect_json(named.has_value(), "one of the documented words");
     value = *named;
   } else if constexpr (std::is_same_v<T, BusId>) {
     const auto id =
-        json.is_string() ? BusId::parse(json.get_ref<const std::string&>()) : std::nullopt;
+        json.is_string() ? BusId::parse(json.template get_ref<const std::string&>()) : std::nullopt;
     expect_json(id.has_value(), "a PCI address");
     value = *id;
   } else if constexpr (is_a<T, std::optional>) {
@@ -149,16 +150,16 @@ void decode(const Json& json, T& value) {
     expect_json(json.is_array(), "a list");
     value.clear();
     value.reserve(json.size());
-    for (const Json& item : json) decode(item, value.emplace_back());
+    for (const AnyJson& item : json) decode(item, value.emplace_back());
   } else {
     expect_json(json.is_object(), "an object");
-    FieldReader reader{json};
+    FieldReader<AnyJson> reader{json};
     value.fields(reader);
   }
 }
 
-template <class T>
-T decoded(const Json& json) {
+template <class T, class AnyJson>
+T decoded(const AnyJson& json) {
   T value{};
   decode(json, value);
   return value;

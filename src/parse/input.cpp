@@ -13,6 +13,24 @@
 #include "model/text.hpp"
 
 namespace p2pdoctor::parse {
+namespace {
+
+void for_each_block(const std::string& path, const std::function<void(std::string_view)>& use) {
+  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
+      path == "-" ? ::gzdopen(::dup(STDIN_FILENO), "rb") : ::gzopen(path.c_str(), "rb"), ::gzclose);
+  if (!file) throw InputError(last_system_error());
+  std::vector<char> block(1 << 16);
+  int got = 0;
+  while ((got = ::gzread(file.get(), block.data(), static_cast<unsigned>(block.size()))) > 0)
+    use({block.data(), static_cast<std::size_t>(got)});
+  int status = Z_OK;
+  ::gzerror(file.get(), &status);
+  if (status != Z_OK)
+    throw InputError(status == Z_ERRNO ? last_system_error()
+                                       : "its gzip data is damaged or cut short");
+}
+
+}  // namespace
 
 bool Cleaner::in_escape_code(char c) {
   const State before = state_;
@@ -49,13 +67,15 @@ void Cleaner::add(std::string_view bytes) {
   bytes_seen_ += bytes.size();
   if (bytes_seen_ > max_input_bytes)
     throw InputError(fmt::format("more than {} unpacked", size_text(max_input_bytes)));
-  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  const auto is_plain = [](char c) { return (c >= ' ' && c <= '~') || c == '\n'; };
   while (!bytes.empty()) {
     const auto plain =
-        state_ != State::text
+        state_ != State::text || (after_return_ && bytes.front() == '\n')
             ? 0
             : static_cast<std::size_t>(std::ranges::find_if_not(bytes, is_plain) - bytes.begin());
     if (plain > 0) {
+      if (const auto newline = bytes.rfind('\n', plain - 1); newline != std::string_view::npos)
+        line_start_ = text_.size() + newline + 1;
       text_ += bytes.substr(0, plain);
       after_return_ = false;
     } else {
@@ -67,22 +87,28 @@ void Cleaner::add(std::string_view bytes) {
   }
 }
 
+std::string Cleaner::take_lines() {
+  constexpr std::size_t very_long = 1 << 20;
+  const std::size_t length = text_.size() - line_start_ < very_long ? line_start_ : text_.size();
+  std::string lines = std::exchange(text_, text_.substr(length));
+  lines.resize(length);
+  line_start_ = bytes_seen_ = 0;
+  return lines;
+}
+
 std::string read_input(const std::string& path) {
-  const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
-      path == "-" ? ::gzdopen(::dup(STDIN_FILENO), "rb") : ::gzopen(path.c_str(), "rb"), ::gzclose);
-  if (!file) throw InputError(last_system_error());
   Cleaner cleaner;
-  std::vector<char> block(1 << 16);
-  int got = 0;
-  while ((got = ::gzread(file.get(), block.data(), static_cast<unsigned>(block.size()))) > 0) {
-    cleaner.add({block.data(), static_cast<std::size_t>(got)});
-  }
-  int status = Z_OK;
-  ::gzerror(file.get(), &status);
-  if (status != Z_OK)
-    throw InputError(status == Z_ERRNO ? last_system_error()
-                                       : "its gzip data is damaged or cut short");
+  for_each_block(path, [&](std::string_view bytes) { cleaner.add(bytes); });
   return cleaner.take();
+}
+
+void read_in_parts(const std::string& path, const std::function<void(std::string_view)>& use) {
+  Cleaner cleaner;
+  for_each_block(path, [&](std::string_view bytes) {
+    cleaner.add(bytes);
+    use(cleaner.take_lines());
+  });
+  use(cleaner.take());
 }
 
 }  // namespace p2pdoctor::parse

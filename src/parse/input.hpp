@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -13,6 +14,8 @@ constexpr std::size_t max_line_bytes = std::size_t{16} << 20;
 class Cleaner {
  public:
   void add(std::string_view bytes);  // throws InputError past a limit
+  // The whole lines so far, and a very long unfinished one. The limits then count afresh.
+  std::string take_lines();
   std::string take() { return std::move(text_); }
 
  private:
@@ -29,5 +32,8 @@ class Cleaner {
 
 // The cleaned text of a plain or gzipped file; "-" is standard input. Throws InputError.
 std::string read_input(const std::string& path);
+
+// The same for a stream of any length, given to `use` in parts as it comes.
+void read_in_parts(const std::string& path, const std::function<void(std::string_view)>& use);
 
 }  // namespace p2pdoctor::parse
