@@ -97,7 +97,9 @@ void LiveCheck::examine(probe::Supervisor& supervisor,
 
   warn_about_journal(supervisor.journal());
   const auto caution = [&](const Pair& pair) {
-    return probe::Caution{diagnose::risk_of(machine_, pair), diagnose::doubt_about(machine_, pair)};
+    probe::Caution found{diagnose::risk_of(machine_, pair), diagnose::doubt_about(machine_, pair)};
+    if (options_.cautious && found.risk.empty()) found.risk = found.doubt;
+    return found;
   };
   const auto cleared = probe::pass_gates(machine_, supervisor.journal(), options_.force, caution,
                                          can_ask() ? confirm_concerns : nullptr);

@@ -66,6 +66,8 @@ void LiveOptions::add_safety_options(CLI::App& command) {
   command.add_flag("--force{all}", about_force)->each([this](const std::string& gates) {
     add_forced_gates(gates, force);
   });
+  command.add_flag("--cautious", cautious,
+                   "Also gate the pairs that a terminal would be asked about");
   command.add_flag("--keep-going", keep_going, "Go on after a hang");
 }
 

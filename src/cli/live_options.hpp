@@ -16,6 +16,7 @@ struct LiveOptions {
   double deadline = 0;
   probe::Force force;
   bool keep_going = false;
+  bool cautious = false;
   int loopback = 0;
   Requirements required;
   std::vector<Symptom> symptoms;
