@@ -4,6 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "model/measurement.hpp"
+
 namespace p2pdoctor::bench {
 
 enum class Shape {
@@ -38,7 +40,5 @@ std::vector<Case> brief_cases();  // what `check` adds
 
 // Also knows the brief cases, and any case under the name that a sweep gives it.
 const Case* find_case(std::string_view name);
-
-constexpr std::string_view sweep_prefix = "sweep_";
 
 }  // namespace p2pdoctor::bench

@@ -14,6 +14,8 @@ Action add_bench(CLI::App& command);
 Action add_fix(CLI::App& command);
 Action add_run(CLI::App& command);
 Action add_env(CLI::App& command);
+Action add_status(CLI::App& command);
+Action add_fleet(CLI::App& command);
 Action add_report(CLI::App& command);
 Action add_diff(CLI::App& command);
 Action add_causes(CLI::App& command);

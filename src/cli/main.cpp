@@ -28,6 +28,7 @@ constexpr std::array commands{
     Command{"fix", "Print the repair plan; apply or undo its ACS change", add_fix},
     Command{"run", "Run a program with the broken pairs hidden from it", add_run},
     Command{"env", "Print shell exports that steer NCCL and vLLM around broken pairs", add_env},
+    Command{"status", "Give the stored verdict, without touching a GPU", add_status},
 };
 
 int dispatch(std::vector<std::string> words) {

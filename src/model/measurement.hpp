@@ -3,10 +3,14 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "model/fact.hpp"
 
 namespace p2pdoctor {
+
+// Starts the name of a test that was repeated at many sizes.
+constexpr std::string_view sweep_prefix = "sweep_";
 
 // For a host test `from` is the GPU and `to` is null. Wrong data leaves `value` null.
 struct Measurement {

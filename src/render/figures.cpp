@@ -79,7 +79,7 @@ std::string FigureTable::caption() const {
 }
 
 std::string FigureTable::row_label(std::int64_t row) const {
-  return test.starts_with("sweep_") ? size_text(row) : row < 0 ? "" : std::to_string(row);
+  return test.starts_with(sweep_prefix) ? size_text(row) : row < 0 ? "" : std::to_string(row);
 }
 
 std::string FigureTable::cell_text(const Measurement& figure) const {
@@ -102,7 +102,7 @@ std::vector<FigureTable> figure_tables(const Machine& machine, bool with_brief) 
   std::vector<FigureTable> tables;
   for (const Measurement& figure : machine.measurements) {
     if (!figure.from || (figure.test.starts_with("brief_") && !with_brief)) continue;
-    const bool sweep = figure.test.starts_with("sweep_");
+    const bool sweep = figure.test.starts_with(sweep_prefix);
     auto table = std::ranges::find(tables, figure.test, &FigureTable::test);
     if (table == tables.end()) {
       const std::string corner = !figure.to ? "GPU"

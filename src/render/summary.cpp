@@ -64,6 +64,8 @@ std::string short_list(const std::vector<std::string>& labels) {
 
 std::string headline(const Report& report) {
   const Machine& machine = report.machine;
+  if (report.verdict == Verdict::unknown && !report.stale.empty())
+    return "Could not tell (" + report.stale + "). Run p2pdoctor check.";
   std::vector<int> faulty;
   for (const Gpu& gpu : machine.gpus) {
     if (gpu.verdict == GpuVerdict::faulty) faulty.push_back(gpu.index);

@@ -54,14 +54,6 @@ void write_finding(Terminal& out, const Finding& finding, bool with_fixes) {
     write_fix(out, fmt::format("  Fix {}: ", i + 1), finding.fixes[i]);
 }
 
-}  // namespace
-
-void write_fix(Terminal& out, const std::string& lead, const Fix& fix) {
-  out.paragraph(lead, fix.action);
-  out.paragraph(std::string(lead.size(), ' '), "Cost: " + fix.cost + " Undo: " + fix.undo,
-                Tone::faint);
-}
-
 void write_gpus(Terminal& out, const Machine& machine) {
   std::vector<Row> rows;
   for (const Gpu& gpu : machine.gpus) {
@@ -106,6 +98,14 @@ void write_pair_matrix(Terminal& out, const Machine& machine) {
   out.table(rows, true);
   if (brief)
     out.line("  ok: verified, no: unavailable, ?: untested, BAD: corrupt, ERR: error", Tone::faint);
+}
+
+}  // namespace
+
+void write_fix(Terminal& out, const std::string& lead, const Fix& fix) {
+  out.paragraph(lead, fix.action);
+  out.paragraph(std::string(lead.size(), ' '), "Cost: " + fix.cost + " Undo: " + fix.undo,
+                Tone::faint);
 }
 
 void write_findings(Terminal& out, const Report& report) {

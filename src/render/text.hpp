@@ -12,8 +12,6 @@ std::string as_text(const Report& report, bool colour);
 std::string changes_as_text(const Report& report, bool colour);
 
 // Sections that other outputs reuse.
-void write_gpus(Terminal& out, const Machine& machine);
-void write_pair_matrix(Terminal& out, const Machine& machine);
 void write_findings(Terminal& out, const Report& report);
 void write_fix(Terminal& out, const std::string& lead, const Fix& fix);
 

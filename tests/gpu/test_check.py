@@ -38,6 +38,13 @@ class RealCheck(Case):
             if pair["claimed"]:
                 self.assert_proven(pair)
 
+    def test_status_and_fleet_read_what_the_check_found(self) -> None:
+        self.assertEqual(run([DOCTOR, "status"], self.state).code, 3)
+        reports = [run([DOCTOR, command, "--json"], self.state).out for command in ("check", "status")]
+        done = run([DOCTOR, "status", "--format", "line"], {**self.state, "LD_DEBUG": "files"})
+        self.assertEqual((done.code, done.out[:3], "libcuda" in done.err), (0, "ok:", False))
+        self.assertEqual(run([DOCTOR, "fleet", "-"], stdin="".join(reports).encode()).code, 0)
+
     def test_loopback_passes_all_nine_probes(self) -> None:
         for count in (2, 8):
             done = run([DOCTOR, "check", "--json", "--loopback", str(count)], self.state)
