@@ -34,7 +34,7 @@ function(list_definitions target name namespace type)
   set(calls "")
   foreach(file ${ARGN})
     get_filename_component(function ${file} NAME_WE)
-    string(APPEND declarations "${type} ${function}();\n")
+    string(APPEND declarations "${type} ${function}();  // NOLINT(readability-redundant-declaration)\n")
     string(APPEND calls "${function}(), ")
   endforeach()
   write_embedded(${target} ${name} "namespace ${namespace} {\n${declarations}\

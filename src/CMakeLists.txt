@@ -16,6 +16,7 @@ add_folder(bench probe)
 add_folder(diagnose pci)
 add_folder(remedy pci)
 add_folder(store pci)
+add_folder(fleet parse diagnose Threads::Threads)
 add_folder(render pci)
 add_folder(redact model dependency_re2)
 
@@ -29,10 +30,21 @@ list_definitions(diagnose all_causes p2pdoctor::diagnose Cause ${causes})
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(p2pdoctor ${cli_sources})
 target_compile_definitions(p2pdoctor PRIVATE P2PDOCTOR_VERSION="${PROJECT_VERSION}")
-target_link_libraries(p2pdoctor PRIVATE collect bench diagnose remedy store render redact CLI11::CLI11)
+target_link_libraries(p2pdoctor PRIVATE collect bench diagnose remedy store fleet render redact CLI11::CLI11)
 # The guard travels inside the program, so that the program works when copied alone.
 add_dependencies(p2pdoctor guard)
 set_source_files_properties(cli/guard_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON
   OBJECT_DEPENDS ${GUARD_LIBRARY} COMPILE_DEFINITIONS GUARD_LIBRARY="${GUARD_LIBRARY}")
 set_target_properties(p2pdoctor PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 install(TARGETS p2pdoctor)
+
+# Never built. Most of clang-tidy's time goes on the libraries' headers, so scripts/lint has it read
+# all folders as two units.
+file(GLOB_RECURSE all_sources CONFIGURE_DEPENDS *.cpp)
+add_library(lint_units OBJECT EXCLUDE_FROM_ALL ${all_sources})
+list(LENGTH all_sources count)
+math(EXPR half "${count} / 2 + 1")
+set_target_properties(lint_units PROPERTIES UNITY_BUILD_BATCH_SIZE ${half})
+target_compile_definitions(lint_units PRIVATE P2PDOCTOR_VERSION="${PROJECT_VERSION}")
+target_include_directories(lint_units SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+target_link_libraries(lint_units PRIVATE parse CLI11::CLI11)

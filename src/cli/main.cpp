@@ -29,6 +29,7 @@ constexpr std::array commands{
     Command{"run", "Run a program with the broken pairs hidden from it", add_run},
     Command{"env", "Print shell exports that steer NCCL and vLLM around broken pairs", add_env},
     Command{"status", "Give the stored verdict, without touching a GPU", add_status},
+    Command{"fleet", "Read many nodes' reports: who is broken, and who differs", add_fleet},
 };
 
 int dispatch(std::vector<std::string> words) {

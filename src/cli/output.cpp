@@ -33,7 +33,7 @@ int exit_code_for(Verdict verdict) {
                                        : exit_code::unknown;
 }
 
-void Output::add_options(CLI::App& command, const std::vector<std::string>& formats) {
+void Output::add_format_options(CLI::App& command, const Formats& formats) {
   auto* chosen = command.add_option("--format", format, "The form of the output")
                      ->check(CLI::IsMember(formats));
   command
@@ -41,6 +41,10 @@ void Output::add_options(CLI::App& command, const std::vector<std::string>& form
           "--json", [this] { format = "json"; }, "Short for --format json")
       ->excludes(chosen);
   command.add_option("-o,--output", file, "Write it to this file")->type_name("FILE");
+}
+
+void Output::add_options(CLI::App& command, const Formats& formats) {
+  add_format_options(command, formats);
   command.add_flag("--redact", redact, "Remove host and user names, serial numbers and UUIDs");
 }
 

@@ -23,8 +23,10 @@ struct Output {
   std::string file{};
   bool redact = false;
 
-  void add_options(CLI::App& command,
-                   const std::vector<std::string>& formats = {"text", "json", "markdown", "html"});
+  using Formats = std::vector<std::string>;
+  static inline const Formats usual_formats{"text", "json", "markdown", "html"};
+  void add_format_options(CLI::App& command, const Formats& formats = usual_formats);
+  void add_options(CLI::App& command, const Formats& formats = usual_formats);  // with --redact
   [[nodiscard]] Report as_shown(const Report& report) const;  // redacted, if that was asked for
   [[nodiscard]] bool colour() const;
   void write(const std::string& text) const;

@@ -153,14 +153,19 @@ std::string escape_html(std::string_view text) {
   return html;
 }
 
-std::string as_html(const Report& report) {
-  const Machine& machine = report.machine;
-  std::string html = fmt::format(
+std::string begin_page(Verdict verdict, const std::string& heading, const std::string& more_style) {
+  return fmt::format(
       R"(<!doctype html><html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width,initial-scale=1">)"
       R"(<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">)"
-      R"(<title>p2pdoctor: {0}</title><style>{1}{2}</style></head><body><h1 class="{0}">{3}</h1><p class="quiet">{4} {5}</p>)",
-      name_of(report.verdict), page_style, choosing_rules(machine), escape_html(headline(report)),
-      escape_html(system_line(machine)), escape_html(machine.time));
+      R"(<title>p2pdoctor: {0}</title><style>{1}{2}</style></head><body><h1 class="{0}">{3}</h1>)",
+      name_of(verdict), page_style, more_style, escape_html(heading));
+}
+
+std::string as_html(const Report& report) {
+  const Machine& machine = report.machine;
+  std::string html = begin_page(report.verdict, headline(report), choosing_rules(machine));
+  html += fmt::format(R"(<p class="quiet">{} {}</p>)", escape_html(system_line(machine)),
+                      escape_html(machine.time));
   for (const Pair& pair : machine.pairs)
     html += fmt::format(
         R"(<input type="radio" name="pair" id="p{0}-{1}" aria-label="GPU {0} to GPU {1}">)",

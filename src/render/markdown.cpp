@@ -33,17 +33,6 @@ std::string opening(const Report& report) {
   return verified ? "P2P is verified, so look elsewhere." : "Could not tell.";
 }
 
-std::string table_of(const std::vector<std::vector<std::string>>& rows) {
-  std::string table = "\n";
-  for (const auto& row : rows) {
-    for (const std::string& cell : row) table += "| " + inert(cell) + " ";
-    table += "|\n";
-    if (&row == &rows.front())
-      table += "|" + join(std::vector<std::string>(row.size(), "---|"), "") + "\n";
-  }
-  return table;
-}
-
 std::string gpus_and_pairs(const Machine& machine) {
   if (machine.gpus.empty()) return {};
   const auto scope = machine.gpus_in_scope();
@@ -62,7 +51,7 @@ std::string gpus_and_pairs(const Machine& machine) {
           machine.pair(gpu.index, to) ? name_of(machine.pair(gpu.index, to)->verdict) : "-");
     }
   }
-  return table_of(rows);
+  return markdown_table(rows);
 }
 
 std::string software(const Machine& machine) {
@@ -117,12 +106,23 @@ std::string figures_of(const Machine& machine) {
       for (const int column : table.columns)
         rows.back().push_back(cells.contains(column) ? table.cell_text(*cells.at(column)) : "-");
     }
-    text += "\nTest " + inert(table.caption()) + "\n" + table_of(rows);
+    text += "\nTest " + inert(table.caption()) + "\n" + markdown_table(rows);
   }
   return text;
 }
 
 }  // namespace
+
+std::string markdown_table(const std::vector<std::vector<std::string>>& rows) {
+  std::string table = "\n";
+  for (const auto& row : rows) {
+    for (const std::string& cell : row) table += "| " + inert(cell) + " ";
+    table += "|\n";
+    if (&row == &rows.front())
+      table += "|" + join(std::vector<std::string>(row.size(), "---|"), "") + "\n";
+  }
+  return table;
+}
 
 std::string as_markdown(const Report& report) {
   const Machine& machine = report.machine;

@@ -1,0 +1,49 @@
+#include "fleet/fleet.hpp"
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "model/error.hpp"
+#include "model/text.hpp"
+#include "render/fleet.hpp"
+
+namespace p2pdoctor::cli {
+namespace {
+
+struct FleetOptions {
+  std::vector<std::string> paths;
+  std::vector<std::string> expected;
+  bool all = false;
+  Output output;
+};
+
+int run_fleet(const FleetOptions& options) {
+  const std::vector<std::string> expected = from_hostlist(join(options.expected, ","));
+  if (expected.empty() && !options.expected.empty()) throw InputError("--expect names no host");
+  const Fleet result = fleet::survey(fleet::read_reports(options.paths), expected);
+  const Output& output = options.output;
+  output.write(output.format == "json"       ? fleet_to_json(result)
+               : output.format == "markdown" ? render::fleet_as_markdown(result, options.all)
+               : output.format == "html"
+                   ? render::fleet_as_html(result)
+                   : render::fleet_as_text(result, options.all, output.colour()));
+  return exit_code_for(result.verdict);
+}
+
+}  // namespace
+
+Action add_fleet(CLI::App& command) {
+  const auto options = std::make_shared<FleetOptions>();
+  command.add_option("PATH", options->paths, "JSON reports: files, folders, or - for a stream")
+      ->required();
+  command
+      .add_option_function<std::string>(
+          "--expect", [options](const std::string& list) { options->expected.push_back(list); },
+          "Name those of these hosts that sent no report: node[001-040]")
+      ->multi_option_policy(CLI::MultiOptionPolicy::Join)
+      ->type_name("HOSTLIST");
+  command.add_flag("--all", options->all, "Show every line and host, past one screen");
+  options->output.add_format_options(command);
+  return [=] { return run_fleet(*options); };
+}
+
+}  // namespace p2pdoctor::cli

@@ -1,0 +1,121 @@
+#include "fleet/fleet.hpp"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "fleet/latest.hpp"
+#include "fleet/peers.hpp"
+#include "model/text.hpp"
+
+namespace p2pdoctor::fleet {
+namespace {
+
+// Names in which "node7" and "node7.example.org" are one host.
+class Roll {
+ public:
+  void add(const std::string& host) {
+    names_.insert(lower(host));
+    short_names_.insert(shortened(host));
+  }
+  [[nodiscard]] bool has(const std::string& host) const {
+    return names_.contains(lower(host)) || names_.contains(shortened(host)) ||
+           short_names_.contains(lower(host));
+  }
+
+ private:
+  static std::string shortened(const std::string& host) {
+    return lower(host.substr(0, host.find('.')));
+  }
+
+  std::set<std::string> names_;
+  std::set<std::string> short_names_;
+};
+
+void call_roll(const std::vector<std::string>& expected, Fleet& fleet) {
+  Roll wanted;
+  Roll present;
+  for (const std::string& host : expected) wanted.add(host);
+  for (const NodeSummary& node : fleet.nodes) {
+    present.add(node.host);
+    if (!wanted.has(node.host)) fleet.unexpected.push_back(node.host);
+  }
+  std::ranges::copy_if(expected, std::back_inserter(fleet.missing),
+                       [&](const std::string& host) { return !present.has(host); });
+}
+
+void compare_peers(std::vector<Node>& nodes, const std::vector<FigureKind>& kinds, Fleet& fleet) {
+  for (const Peers& peers : group_by_hardware(nodes)) {
+    const auto number = static_cast<int>(fleet.groups.size());
+    HardwareGroup& group = fleet.groups.emplace_back(HardwareGroup{peers.hardware});
+    for (Node* node : peers.nodes) {
+      node->summary.group = number;
+      group.hosts.names.push_back(node->summary.host);
+    }
+    for (auto found : {differences_in_speed(peers, kinds), differences_in_setup(peers)}) {
+      for (Difference& difference : found) difference.group = number;
+      std::ranges::move(found, std::back_inserter(fleet.differences));
+    }
+  }
+  // One node that stands alone says more than a hundred that are halfway through an upgrade.
+  std::ranges::stable_sort(fleet.differences, {}, [](const Difference& difference) {
+    return difference.hosts.names.size();
+  });
+}
+
+template <class Entry>
+std::vector<Entry> largest_first(const std::map<std::string, Entry>& entries) {
+  std::vector<Entry> list;
+  list.reserve(entries.size());
+  for (const auto& [key, entry] : entries) list.push_back(entry);
+  std::ranges::stable_sort(list, std::greater{},
+                           [](const Entry& entry) { return entry.hosts.names.size(); });
+  return list;
+}
+
+void sort_by_condition(Fleet& fleet) {
+  std::map<std::string, Broken> broken;
+  std::map<std::string, Undecided> undecided;
+  for (const NodeSummary& node : fleet.nodes) {
+    const Condition& condition = node.condition;
+    if (node.verdict == Verdict::unknown) {
+      undecided[condition.detail].reason = condition.detail;
+      undecided[condition.detail].hosts.names.push_back(node.host);
+    }
+    if (node.verdict != Verdict::problem) continue;
+    Broken& entry =
+        broken[condition.cause.empty() ? std::string(name_of(condition.state)) : condition.cause];
+    entry.cause = condition.cause;
+    entry.confidence = entry.hosts.names.empty() ? condition.confidence
+                                                 : std::min(entry.confidence, condition.confidence);
+    add_once(entry.states, condition.state);
+    entry.hosts.names.push_back(node.host);
+  }
+  fleet.broken = largest_first(broken);
+  fleet.unknown = largest_first(undecided);
+}
+
+}  // namespace
+
+Fleet survey(Intake intake, const std::vector<std::string>& expected) {
+  Fleet fleet;
+  fleet.damaged = std::move(intake.damaged);
+  fleet.skipped = std::move(intake.skipped);
+  std::vector<Node> nodes = latest_of_each(std::move(intake.nodes), fleet.repeated);
+  compare_peers(nodes, intake.figure_kinds, fleet);
+  for (Node& node : nodes) {
+    if (node.partial) fleet.partial.push_back(node.summary.host);
+    fleet.nodes.push_back(std::move(node.summary));
+  }
+  sort_by_condition(fleet);
+  if (!expected.empty()) call_roll(expected, fleet);
+
+  const bool all_known = !fleet.nodes.empty() && fleet.unknown.empty() && fleet.missing.empty() &&
+                         fleet.damaged.empty();
+  fleet.verdict = !fleet.broken.empty() ? Verdict::problem
+                  : all_known           ? Verdict::ok
+                                        : Verdict::unknown;
+  return fleet;
+}
+
+}  // namespace p2pdoctor::fleet

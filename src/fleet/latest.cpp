@@ -1,0 +1,70 @@
+#include "fleet/latest.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "model/hostlist.hpp"
+
+namespace p2pdoctor::fleet {
+namespace {
+
+// A problem stands until a later check has covered the whole node.
+bool replaces(const Node& later, const Node& earlier) {
+  if (earlier.summary.verdict != Verdict::problem || later.summary.verdict == Verdict::problem)
+    return true;
+  return later.summary.verdict == Verdict::ok && !later.partial &&
+         later.summary.time > earlier.summary.time;
+}
+
+// The machines that go by one name. Cloned systems are often all "localhost", and then only their
+// cards tell them apart.
+class Namesakes {
+ public:
+  void add(Node report, std::vector<std::string>& repeated) {
+    const std::size_t place = place_of(report);
+    for (const std::size_t card : report.cards) owners_[card] = place;
+    if (place == nodes.size()) {
+      if (place > 0) report.summary.host += "@" + report.summary.source;
+      nodes.push_back(std::move(report));
+      return;
+    }
+    report.summary.host = nodes[place].summary.host;
+    repeated.push_back(report.summary.host);
+    if (replaces(report, nodes[place])) nodes[place] = std::move(report);
+  }
+
+  std::vector<Node> nodes;
+
+ private:
+  // A job that sees only some cards may share none with an earlier one on the same machine.
+  [[nodiscard]] std::size_t place_of(const Node& report) const {
+    for (const std::size_t card : report.cards) {
+      if (const auto owner = owners_.find(card); owner != owners_.end()) return owner->second;
+    }
+    return owners_.empty() || report.cards.empty() || report.partial ? 0 : nodes.size();
+  }
+
+  std::map<std::size_t, std::size_t> owners_;
+};
+
+}  // namespace
+
+std::vector<Node> latest_of_each(std::vector<Node> reports, std::vector<std::string>& repeated) {
+  std::ranges::stable_sort(reports, [](const Node& a, const Node& b) {
+    return a.summary.host == b.summary.host ? a.summary.time < b.summary.time
+                                            : host_before(a.summary.host, b.summary.host);
+  });
+  std::vector<Node> nodes;
+  for (auto report = reports.begin(); report != reports.end();) {
+    Namesakes namesakes;
+    for (const std::string host = report->summary.host;
+         report != reports.end() && report->summary.host == host; ++report)
+      namesakes.add(std::move(*report), repeated);
+    std::ranges::move(namesakes.nodes, std::back_inserter(nodes));
+  }
+  std::ranges::sort(repeated, host_before);
+  repeated.erase(std::unique(repeated.begin(), repeated.end()), repeated.end());
+  return nodes;
+}
+
+}  // namespace p2pdoctor::fleet

@@ -1,0 +1,63 @@
+#include "fleet/node.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "diagnose/condition.hpp"
+#include "model/text.hpp"
+
+namespace p2pdoctor::fleet {
+namespace {
+
+std::string joined_once_each(const std::set<std::string>& words) {
+  return join({words.begin(), words.end()}, " + ");
+}
+
+void describe_hardware(const Machine& machine, Node& node) {
+  std::set<std::string> names;
+  std::set<std::string> ids;
+  for (const Gpu& gpu : machine.gpus) {
+    if (gpu.uuid.known()) node.cards.push_back(std::hash<std::string>()(*gpu.uuid));
+    if (gpu.name.known()) names.insert(*gpu.name);
+    if (const PciDevice* device = machine.device(gpu.bus_id); device && device->device)
+      ids.insert(fmt::format("10de:{:04x}", *device->device));
+  }
+  node.gpus = static_cast<int>(machine.gpus.size());
+  node.models = joined_once_each(names);
+  node.device_ids = joined_once_each(ids);
+  std::vector<std::string> platform;
+  for (const auto* part : {&machine.system.board, &machine.system.cpu_model}) {
+    if (part->known()) platform.push_back(**part);
+  }
+  node.platform = join(platform, ", ");
+}
+
+}  // namespace
+
+Node node_of(const Report& report) {
+  const Machine& machine = report.machine;
+  Node node;
+  node.summary.host = machine.host;
+  node.summary.time = machine.time;
+  node.summary.condition = diagnose::condition_of(report);
+  node.summary.verdict = node.summary.condition.verdict();
+  node.partial = machine.gpus_in_scope().size() < machine.gpus.size();
+  describe_hardware(machine, node);
+  node.traits = traits_of(machine);
+  return node;
+}
+
+std::vector<std::pair<FigureKind, float>> figures_of(const Machine& machine) {
+  constexpr std::int64_t least_bytes = 1 << 20;  // smaller copies measure mostly latency
+  std::vector<std::pair<FigureKind, float>> figures;
+  for (const Measurement& figure : machine.measurements) {
+    const std::int64_t bytes = figure.bytes.value_or(least_bytes);
+    if (figure.unit != "GB/s" || !figure.value || !figure.from || bytes < least_bytes) continue;
+    figures.emplace_back(FigureKind{figure.test, *figure.from, figure.to.value_or(-1), bytes},
+                         static_cast<float>(std::clamp(*figure.value, 0.0, 1e9)));
+  }
+  return figures;
+}
+
+}  // namespace p2pdoctor::fleet

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <compare>
+#include <string>
+#include <vector>
+
+#include "fleet/traits.hpp"
+#include "model/fleet.hpp"
+
+namespace p2pdoctor::fleet {
+
+// Which figure: the same one can be compared between nodes.
+struct FigureKind {
+  std::string test;
+  int from = 0;
+  int to = -1;  // the host
+  std::int64_t bytes = 0;
+
+  auto operator<=>(const FigureKind&) const = default;
+};
+
+// The little that is kept of a report, so that thousands fit in memory.
+struct Node {
+  NodeSummary summary;
+  int gpus = 0;
+  bool partial = false;            // some of its GPUs were hidden from the check, or left out
+  std::string models;              // the GPUs' names; empty where the driver gave none
+  std::string device_ids;          // the same, as PCI tells it
+  std::string platform;            // board and CPU
+  std::vector<std::size_t> cards;  // hashes of the GPUs' UUIDs
+  Traits traits;
+
+  struct Figure {
+    std::uint32_t kind = 0;  // an index into Intake::figure_kinds
+    float value = 0;
+  };
+  std::vector<Figure> figures;
+};
+
+// All but its source and figures.
+Node node_of(const Report& report);
+
+// The bandwidths that are large enough to compare.
+std::vector<std::pair<FigureKind, float>> figures_of(const Machine& machine);
+
+}  // namespace p2pdoctor::fleet

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "fleet/node.hpp"
+
+namespace p2pdoctor::fleet {
+
+// Nodes of the same hardware, which should behave alike.
+struct Peers {
+  std::string hardware;
+  int gpus = 0;
+  std::vector<Node*> nodes{};
+};
+
+// The largest group first.
+std::vector<Peers> group_by_hardware(std::vector<Node>& nodes);
+
+// Where nodes differ from most of their peers. These leave `group` for the caller to set.
+std::vector<Difference> differences_in_setup(const Peers& peers);
+std::vector<Difference> differences_in_speed(const Peers& peers,
+                                             const std::vector<FigureKind>& kinds);
+
+}  // namespace p2pdoctor::fleet

@@ -1,0 +1,149 @@
+#include "fleet/splitter.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <utility>
+
+#include "model/error.hpp"
+#include "model/text.hpp"
+
+namespace p2pdoctor::fleet {
+namespace {
+
+constexpr auto nowhere = std::string_view::npos;
+constexpr const char* cut_short = "the JSON is cut short";
+
+std::string_view without_indent(std::string_view text) {
+  while (text.starts_with(' ')) text.remove_prefix(1);
+  return text;
+}
+
+// Takes "12: " (srun), "node07: " (pdsh, clush) or "[pod/name/container] " (kubectl) off a line.
+std::string_view take_label(std::string_view& line) {
+  const std::string_view text = without_indent(line);
+  const auto in_name = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '.' || c == '-' || c == '_';
+  };
+  const bool of_pod = text.starts_with("[pod/");
+  const auto end =
+      of_pod ? text.find(']')
+             : static_cast<std::size_t>(std::ranges::find_if_not(text, in_name) - text.begin());
+  if (end == 0 || end >= text.size() || !text.substr(end).starts_with(of_pod ? "] " : ": "))
+    return {};
+  line = text.substr(end + 2);
+  return of_pod ? text.substr(1, end - 1) : text.substr(0, end);
+}
+
+// Only a report's outermost object has these keys. The second comes first once a tool has sorted.
+bool opens_report(std::string_view after_brace) {
+  const std::string_view text = without_indent(after_brace);
+  return text.starts_with("\"schema\"") || text.starts_with("\"changes\"");
+}
+
+bool opens_object(std::string_view after_brace) {
+  const std::string_view text = without_indent(after_brace);
+  return text.empty() || text.front() == '"';
+}
+
+std::size_t find_brace(std::string_view text, std::size_t from, bool (*opens)(std::string_view)) {
+  auto brace = text.find('{', from);
+  while (brace != nowhere && !opens(text.substr(brace + 1))) brace = text.find('{', brace + 1);
+  return brace;
+}
+
+}  // namespace
+
+void Splitter::add(std::string_view text) {
+  while (!text.empty()) {
+    const auto end = text.find('\n');
+    add_part(mid_line_ ? text.substr(0, end) : begin_line(text.substr(0, end)));
+    mid_line_ = end == nowhere;
+    text.remove_prefix(mid_line_ ? text.size() : end + 1);
+  }
+  if (unfinished_bytes_ > max_unfinished_bytes)
+    throw InputError("more than " + size_text(max_unfinished_bytes) + " of unfinished reports");
+}
+
+std::string_view Splitter::begin_line(std::string_view line) {
+  ++line_;
+  // Nearly every line of a plain report starts so, and needs none of what follows.
+  if (current_ != senders_.end() && current_->first.empty() &&
+      !current_->second.depth.in_string()) {
+    if (const auto member = without_indent(line); member.starts_with('"')) return member;
+  }
+  const std::string_view label = take_label(line);
+  if (current_ == senders_.end() || current_->first != label) {
+    if (current_ != senders_.end() && current_->second.document.text.empty())
+      senders_.erase(current_);
+    current_ = senders_.try_emplace(std::string(label)).first;
+  }
+  Sender& sender = current_->second;
+  // Lines are joined with nothing between, which mends a string that srun has split in two.
+  if (sender.depth.in_string() || sender.document.text.empty()) return line;
+
+  std::string_view message = line;
+  if (!take_label(message).empty()) return {};  // the sender's standard error, mixed in
+  line = without_indent(line);
+  const char last = sender.document.text[sender.document.text.find_last_not_of(' ')];
+  if (line.starts_with('{') && !contains("[,:", {&last, 1})) close(sender, cut_short);
+  return line;
+}
+
+void Splitter::add_part(std::string_view part) {
+  Sender& sender = current_->second;
+  std::string& text = sender.document.text;
+  if (opens_report(part)) {
+    if (const auto last = text.find_last_not_of(' ');
+        last != nowhere && last > 0 && text[last] == '{') {
+      close(sender, cut_short);
+      scan("{");
+      --sender.document.line;
+    }
+  }
+  for (auto next = find_brace(part, 0, opens_report); next != nowhere;
+       next = find_brace(part, 1, opens_report)) {
+    scan(part.substr(0, next));
+    close(sender, cut_short);
+    part.remove_prefix(next);
+  }
+  scan(part);
+}
+
+void Splitter::scan(std::string_view part) {
+  Sender& sender = current_->second;
+  while (!part.empty()) {
+    if (sender.document.text.empty()) {
+      const auto start = find_brace(part, 0, opens_object);
+      if (start == nowhere) return;
+      part.remove_prefix(start);
+      sender.document = {.label = current_->first, .line = line_};
+    }
+    std::size_t end = nowhere;
+    std::string damage;
+    try {
+      end = sender.depth.scan(part);
+    } catch (const InputError& error) {
+      damage = error.what();
+    }
+    const std::size_t length = std::min(end, part.size());
+    sender.document.text += part.substr(0, length);
+    unfinished_bytes_ += length;
+    part.remove_prefix(length);
+    if (sender.document.text.size() > max_report_bytes)
+      damage = "it is larger than " + size_text(max_report_bytes);
+    if (end != nowhere || !damage.empty()) close(sender, std::move(damage));
+  }
+}
+
+void Splitter::close(Sender& sender, std::string damage) {
+  if (sender.document.text.empty()) return;
+  unfinished_bytes_ -= sender.document.text.size();
+  sender.document.damage = std::move(damage);
+  deliver_(std::exchange(sender, {}).document);
+}
+
+void Splitter::finish() {
+  for (auto& [label, sender] : senders_) close(sender, cut_short);
+}
+
+}  // namespace p2pdoctor::fleet

@@ -1,0 +1,25 @@
+#pragma once
+
+// What should be equal on nodes of the same hardware.
+
+#include <array>
+#include <string>
+
+#include "model/machine.hpp"
+
+namespace p2pdoctor::fleet {
+
+// Those that tell most come first.
+constexpr std::array trait_names{
+    "gpu-count",       "p2p-offered", "acs",    "iommu",          "link-width", "uplink-width",
+    "link-generation", "nvlinks",     "driver", "driver-flavour", "kernel"};
+
+struct Trait {
+  std::string value{};  // empty if the report does not show it, which differs from nothing
+  std::string where{};  // the GPUs or bridges that stand out
+};
+using Traits = std::array<Trait, trait_names.size()>;
+
+Traits traits_of(const Machine& machine);
+
+}  // namespace p2pdoctor::fleet

@@ -1,0 +1,162 @@
+#include "render/fleet.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "model/text.hpp"
+#include "render/html.hpp"
+#include "render/markdown.hpp"
+#include "render/terminal.hpp"
+
+namespace p2pdoctor::render {
+namespace {
+
+struct Section {
+  struct Entry {
+    std::string hosts;
+    std::string text;
+  };
+
+  std::string title;
+  Tone tone = Tone::bold;
+  std::size_t room = 0;  // entries on one screen
+  std::vector<Entry> entries{};
+};
+
+std::string fleet_headline(const Fleet& fleet) {
+  const auto count = [&](Verdict verdict) {
+    return static_cast<std::size_t>(
+        std::ranges::count(fleet.nodes, verdict, &NodeSummary::verdict));
+  };
+  std::vector<std::string> parts{fmt::format("{} ok", count(Verdict::ok))};
+  for (const auto& [number, word] : {std::pair(count(Verdict::problem), "with a PROBLEM"),
+                                     std::pair(count(Verdict::unknown), "unknown")}) {
+    if (number > 0) parts.push_back(fmt::format("{} {}", number, word));
+  }
+  std::string line = fleet.nodes.empty()
+                         ? "Could not tell: no report was read."
+                         : count_of(fleet.nodes.size(), "node") + ": " + join(parts, ", ") + ".";
+  std::set<std::string_view> odd;
+  for (const Difference& difference : fleet.differences)
+    odd.insert(difference.hosts.names.begin(), difference.hosts.names.end());
+  if (!odd.empty())
+    line += fmt::format(" {} {} from peers.", odd.size(), odd.size() == 1 ? "differs" : "differ");
+  if (!fleet.missing.empty())
+    line += fmt::format(" No report from {}.", count_of(fleet.missing.size(), "node"));
+  if (!fleet.damaged.empty())
+    line += fmt::format(" {}.", count_of(fleet.damaged.size(), "damaged report"));
+  return line;
+}
+
+std::string broken_text(const Broken& broken) {
+  std::vector<std::string> states;
+  states.reserve(broken.states.size());
+  for (const State state : broken.states) states.emplace_back(name_of(state));
+  return (broken.confidence ? fmt::format("{} ({})", broken.cause, name_of(*broken.confidence))
+                            : "cause not found") +
+         ": " + join(states, ", ");
+}
+
+std::string difference_text(const Difference& difference) {
+  const bool one_place = difference.hosts.names.size() == 1 && !difference.details.empty();
+  if (one_place && difference.what == "bandwidth")
+    return "bandwidth: " + difference.details[0].where;
+  if (difference.what == "bandwidth") return "bandwidth: " + difference.value + " of the median";
+  const bool of_gpus = one_place && difference.what != "acs";
+  return fmt::format(
+      "{}: {}; {}", difference.what, of_gpus ? difference.details[0].where : difference.value,
+      difference.usual.empty() ? "peers are split" : "most have " + difference.usual);
+}
+
+std::vector<Section> sections_of(const Fleet& fleet, bool all) {
+  const auto list = [&](const std::vector<std::string>& hosts) {
+    constexpr std::size_t width = 28;
+    return to_hostlist(hosts, all ? std::string::npos : width);
+  };
+  Section broken{"Broken, by cause (p2pdoctor causes ID)", Tone::bad, 8};
+  for (const Broken& entry : fleet.broken) {
+    broken.entries.push_back({list(entry.hosts.names), broken_text(entry)});
+    const auto node = std::ranges::find(fleet.nodes, entry.hosts.names[0], &NodeSummary::host);
+    if (entry.hosts.names.size() == 1 && !node->condition.detail.empty())
+      broken.entries.back().text += "; " + node->condition.detail;
+  }
+  Section different{"Different from their peers", Tone::caution, 8};
+  for (const Difference& entry : fleet.differences)
+    different.entries.push_back({list(entry.hosts.names), difference_text(entry)});
+  Section unknown{"Could not tell", Tone::caution, 4};
+  if (!fleet.missing.empty())
+    unknown.entries.push_back({list(fleet.missing), "sent no usable report"});
+  for (const Undecided& entry : fleet.unknown)
+    unknown.entries.push_back({list(entry.hosts.names), entry.reason});
+  Section damaged{"Damaged reports", Tone::caution, 4};
+  for (const Damaged& entry : fleet.damaged)
+    damaged.entries.push_back(
+        {entry.host.empty() ? "?" : entry.host, entry.source + ": " + entry.error});
+  Section hardware{"Hardware", Tone::bold, 4};
+  for (const HardwareGroup& group : fleet.groups)
+    hardware.entries.push_back({list(group.hosts.names), group.hardware});
+  Section notes{"Notes", Tone::bold, 4};
+  for (const auto& [names, note] :
+       {std::pair(&fleet.partial, "only some of the GPUs were checked"),
+        std::pair(&fleet.repeated, "several reports, of which one is shown"),
+        std::pair(&fleet.unexpected, "not in --expect"),
+        std::pair(&fleet.skipped, "skipped: no report in it")}) {
+    if (!names->empty()) notes.entries.push_back({list(*names), note});
+  }
+
+  std::vector<Section> sections{broken, different, unknown, damaged, hardware, notes};
+  std::erase_if(sections, [](const Section& section) { return section.entries.empty(); });
+  for (Section& section : sections) {
+    if (all || section.entries.size() <= section.room) continue;
+    const std::size_t rest = section.entries.size() - section.room + 1;
+    section.entries.resize(section.room);
+    section.entries.back() = {"...", fmt::format("and {} more (--all shows them)", rest)};
+  }
+  return sections;
+}
+
+}  // namespace
+
+std::string fleet_as_text(const Fleet& fleet, bool all, bool colour) {
+  constexpr std::size_t widest_column = 30;
+  Terminal out(colour);
+  out.paragraph("", fleet_headline(fleet), tone_of(fleet.verdict));
+  for (const Section& section : sections_of(fleet, all)) {
+    out.gap();
+    out.line(section.title, section.tone);
+    std::size_t column = 0;
+    for (const auto& entry : section.entries) {
+      if (entry.hosts.size() <= widest_column) column = std::max(column, entry.hosts.size());
+    }
+    for (const auto& entry : section.entries)
+      out.line(
+          fmt::format("  {:{}}  {}", entry.hosts, std::max<std::size_t>(column, 1), entry.text));
+  }
+  return out.text();
+}
+
+std::string fleet_as_markdown(const Fleet& fleet, bool all) {
+  std::string text = "**" + fleet_headline(fleet) + "**\n";
+  for (const Section& section : sections_of(fleet, all)) {
+    std::vector<std::vector<std::string>> rows{{"Nodes", section.title}};
+    for (const auto& entry : section.entries) rows.push_back({entry.hosts, entry.text});
+    text += markdown_table(rows);
+  }
+  return text;
+}
+
+std::string fleet_as_html(const Fleet& fleet) {
+  std::string html = begin_page(fleet.verdict, fleet_headline(fleet), "");
+  for (const Section& section : sections_of(fleet, true)) {
+    html += "<h2>" + section.title + "</h2><ul>\n";
+    for (const auto& entry : section.entries)
+      html += fmt::format("<li><code>{}</code> {}</li>\n", escape_html(entry.hosts),
+                          escape_html(entry.text));
+    html += "</ul>";
+  }
+  return html + "</body></html>\n";
+}
+
+}  // namespace p2pdoctor::render

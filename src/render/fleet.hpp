@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+#include "model/fleet.hpp"
+
+namespace p2pdoctor::render {
+
+// Unless `all`, long sections and host lists are cut to fit one screen.
+std::string fleet_as_text(const Fleet& fleet, bool all, bool colour);
+std::string fleet_as_markdown(const Fleet& fleet, bool all);
+std::string fleet_as_html(const Fleet& fleet);
+
+}  // namespace p2pdoctor::render
