@@ -3,6 +3,9 @@ install(FILES completion.bash DESTINATION share/bash-completion/completions RENA
 install(FILES completion.zsh DESTINATION share/zsh/site-functions RENAME _p2pdoctor)
 install(FILES ../README.md ../LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(DIRECTORY ../docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(DIRECTORY ../deploy DESTINATION share/p2pdoctor USE_SOURCE_PERMISSIONS)
+# Installed, and not enabled: when to probe is the operator's choice.
+install(DIRECTORY ../deploy/systemd/ DESTINATION lib/systemd/system)
 
 set(CPACK_PACKAGE_CONTACT "The p2pdoctor authors")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Proves whether peer-to-peer works between NVIDIA GPUs")
@@ -18,5 +21,5 @@ set(CPACK_RPM_PACKAGE_AUTOREQPROV no)
 set(CPACK_RPM_SPEC_MORE_DEFINE "%define _build_id_links none")
 set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/share/man /usr/share/man/man1
   /usr/share/bash-completion /usr/share/bash-completion/completions
-  /usr/share/zsh /usr/share/zsh/site-functions)
+  /usr/share/zsh /usr/share/zsh/site-functions /usr/lib/systemd /usr/lib/systemd/system)
 include(CPack)
