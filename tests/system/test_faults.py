@@ -13,6 +13,8 @@ VERDICTS = {
     "hang": "hang",
     "crash": "error",
 }
+# Its transfers are quick, and large enough for every fault but an address that wraps at 2 MiB.
+SMALL = {"gpus": 3, "gpu": {"free_mib": 16}}
 SWALLOW_THE_FLAG = ("zeros", "mirror", "stale")
 
 
@@ -35,7 +37,7 @@ class Faults(Case):
                 with self.subTest(kind=kind, probe=probe):
                     pair = self.random_pair(kind + probe)
                     flags = ["--timeout", "2"] if kind == "hang" else []
-                    done = check(3, *flags, faults=[f"{kind}:{pair[0]}-{pair[1]}:{probe}"])
+                    done = check(3 if kind == "alias" else SMALL, *flags, faults=[f"{kind}:{pair[0]}-{pair[1]}:{probe}"])
                     lost_flag = probe == "signal" and kind in SWALLOW_THE_FLAG
                     self.assert_blames_only(done, pair, "hang" if lost_flag else verdict, probe)
 
@@ -45,8 +47,8 @@ class Faults(Case):
                 pair = self.random_pair(probe)
                 state = {"P2PDOCTOR_STATE_DIR": str(self.folder / probe)}
                 faults = [f"freeze:{pair[0]}-{pair[1]}:{probe}"]
-                self.assertEqual(check(3, faults=faults, env=state).code, 137)
-                self.assert_blames_only(check(3, faults=faults, env=state), pair, "hang", probe)
+                self.assertEqual(check(SMALL, faults=faults, env=state).code, 137)
+                self.assert_blames_only(check(SMALL, faults=faults, env=state), pair, "hang", probe)
 
     def test_a_flag_that_overtakes_its_data(self) -> None:
         self.assert_blames_only(check(3, faults=["reorder:2-0"]), (2, 0), "corrupt", "signal")

@@ -1,6 +1,14 @@
 """Healthy machines, however untidy, raise no alarm."""
 
-from system.harness import NINE_PROBES, Case, check
+import json
+
+from system.harness import NINE_PROBES, SANITIZED, SOURCE, Case, Json, check
+
+
+def with_little_memory(name: str) -> Json:
+    """The same machine and the same code paths, with fewer bytes to move."""
+    machine = json.loads((SOURCE / f"sim/machines/{name}.json").read_text())
+    return {**machine, "gpu": {**machine.get("gpu", {}), "free_mib": 24 if machine.get("gpus", 2) <= 4 else 4}}
 
 
 class Healthy(Case):
@@ -21,7 +29,7 @@ class Healthy(Case):
             ("pcie-16", "verified", 240),
         ]:
             with self.subTest(machine=machine):
-                done = check(machine)
+                done = check(with_little_memory(machine) if SANITIZED else machine)
                 self.assert_no_alarm(done)
                 self.assertEqual(list(done.verdicts.values()), [verdict] * count)
                 skipped = {p["name"] for pair in done.report["pairs"] for p in pair["probes"] if p["result"] != "pass"}
