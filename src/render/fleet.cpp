@@ -21,7 +21,7 @@ struct Section {
 
   std::string title;
   Tone tone = Tone::bold;
-  std::size_t room = 0;  // entries on one screen
+  std::size_t share = 1;  // of the screen, when there is not room for all
   std::vector<Entry> entries{};
 };
 
@@ -70,34 +70,56 @@ std::string difference_text(const Difference& difference) {
       difference.usual.empty() ? "peers are split" : "most have " + difference.usual);
 }
 
+// Deals out the screen's lines in turns, so that a long section crowds out no other.
+void fit_to_screen(std::vector<Section>& sections) {
+  constexpr std::size_t screen_lines = 30;
+  std::size_t left = screen_lines - 2 * sections.size();  // each has a gap and a title
+  std::vector<std::size_t> rooms(sections.size());
+  for (std::size_t turn = 0; turn < screen_lines; ++turn) {
+    for (std::size_t i = 0; i < sections.size(); ++i) {
+      const std::size_t due = turn < 2 ? 1 : sections[i].share;
+      const std::size_t given = std::min({due, left, sections[i].entries.size() - rooms[i]});
+      rooms[i] += given;
+      left -= given;
+    }
+  }
+  for (std::size_t i = 0; i < sections.size(); ++i) {
+    auto& entries = sections[i].entries;
+    const std::size_t cut = entries.size() - rooms[i];
+    entries.resize(rooms[i]);
+    if (cut > 0) entries.back() = {"...", fmt::format("and {} more (--all shows them)", cut + 1)};
+  }
+}
+
 std::vector<Section> sections_of(const Fleet& fleet, bool all) {
   const auto list = [&](const std::vector<std::string>& hosts) {
     constexpr std::size_t width = 28;
     return to_hostlist(hosts, all ? std::string::npos : width);
   };
-  Section broken{"Broken, by cause (p2pdoctor causes ID)", Tone::bad, 8};
+  Section broken{"Broken, by cause (p2pdoctor causes ID)", Tone::bad, 3};
   for (const Broken& entry : fleet.broken) {
     broken.entries.push_back({list(entry.hosts.names), broken_text(entry)});
+    if (entry.hosts.names.size() > 1) continue;
     const auto node = std::ranges::find(fleet.nodes, entry.hosts.names[0], &NodeSummary::host);
-    if (entry.hosts.names.size() == 1 && !node->condition.detail.empty())
+    if (!node->condition.detail.empty())
       broken.entries.back().text += "; " + node->condition.detail;
   }
-  Section different{"Different from their peers", Tone::caution, 8};
+  Section different{"Different from their peers", Tone::caution, 3};
   for (const Difference& entry : fleet.differences)
     different.entries.push_back({list(entry.hosts.names), difference_text(entry)});
-  Section unknown{"Could not tell", Tone::caution, 4};
+  Section unknown{"Could not tell", Tone::caution};
   if (!fleet.missing.empty())
     unknown.entries.push_back({list(fleet.missing), "sent no usable report"});
   for (const Undecided& entry : fleet.unknown)
     unknown.entries.push_back({list(entry.hosts.names), entry.reason});
-  Section damaged{"Damaged reports", Tone::caution, 4};
+  Section damaged{"Damaged reports", Tone::caution};
   for (const Damaged& entry : fleet.damaged)
     damaged.entries.push_back(
         {entry.host.empty() ? "?" : entry.host, entry.source + ": " + entry.error});
-  Section hardware{"Hardware", Tone::bold, 4};
+  Section hardware{"Hardware", Tone::bold};
   for (const HardwareGroup& group : fleet.groups)
     hardware.entries.push_back({list(group.hosts.names), group.hardware});
-  Section notes{"Notes", Tone::bold, 4};
+  Section notes{"Notes", Tone::bold};
   for (const auto& [names, note] :
        {std::pair(&fleet.partial, "only some of the GPUs were checked"),
         std::pair(&fleet.repeated, "several reports, of which one is shown"),
@@ -108,12 +130,7 @@ std::vector<Section> sections_of(const Fleet& fleet, bool all) {
 
   std::vector<Section> sections{broken, different, unknown, damaged, hardware, notes};
   std::erase_if(sections, [](const Section& section) { return section.entries.empty(); });
-  for (Section& section : sections) {
-    if (all || section.entries.size() <= section.room) continue;
-    const std::size_t rest = section.entries.size() - section.room + 1;
-    section.entries.resize(section.room);
-    section.entries.back() = {"...", fmt::format("and {} more (--all shows them)", rest)};
-  }
+  if (!all) fit_to_screen(sections);
   return sections;
 }
 

@@ -119,7 +119,7 @@ class Findings(Case):
         nodes = [report(f"rack{n % 7}-node{3 * n}").replace("550.54.15", f"550.{n % 40}") for n in range(120)]
         stream = [*nodes, *(broken(f"x{2 * n}") for n in range(30)), *(text[:900] for text in healthy(30))]
         lines = fleet(stream).out.splitlines()
-        self.assertLessEqual(len(lines), 24)
+        self.assertLessEqual(len(lines), 32)
         self.assertLessEqual(max(map(len, lines)), 120)
         self.assertNotIn(" more", fleet(stream, "--all").out)
 
