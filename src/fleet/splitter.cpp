@@ -55,6 +55,8 @@ std::size_t find_brace(std::string_view text, std::size_t from, bool (*opens)(st
 
 void Splitter::add(std::string_view text) {
   while (!text.empty()) {
+    add_plain_lines(text);
+    if (text.empty()) break;
     const auto end = text.find('\n');
     add_part(mid_line_ ? text.substr(0, end) : begin_line(text.substr(0, end)));
     mid_line_ = end == nowhere;
@@ -64,13 +66,23 @@ void Splitter::add(std::string_view text) {
     throw InputError("more than " + size_text(max_unfinished_bytes) + " of unfinished reports");
 }
 
+// Most lines have no label and open no object, and are much quicker to take many at once.
+void Splitter::add_plain_lines(std::string_view& text) {
+  if (mid_line_ || current_ == senders_.end() || !current_->first.empty()) return;
+  plain_lines_.clear();
+  while (text.starts_with(' ')) {
+    const std::string_view line = without_indent(text);
+    const auto end = line.find('\n');
+    if (end == nowhere || (line[0] != '"' && line[0] != '}' && line[0] != ']')) break;
+    plain_lines_.append(line.data(), end);
+    text = line.substr(end + 1);
+    ++line_;
+  }
+  add_part(plain_lines_);
+}
+
 std::string_view Splitter::begin_line(std::string_view line) {
   ++line_;
-  // Nearly every line of a plain report starts so, and needs none of what follows.
-  if (current_ != senders_.end() && current_->first.empty() &&
-      !current_->second.depth.in_string()) {
-    if (const auto member = without_indent(line); member.starts_with('"')) return member;
-  }
   const std::string_view label = take_label(line);
   if (current_ == senders_.end() || current_->first != label) {
     if (current_ != senders_.end() && current_->second.document.text.empty())
@@ -97,7 +109,6 @@ void Splitter::add_part(std::string_view part) {
         last != nowhere && last > 0 && text[last] == '{') {
       close(sender, cut_short);
       scan("{");
-      --sender.document.line;
     }
   }
   for (auto next = find_brace(part, 0, opens_report); next != nowhere;

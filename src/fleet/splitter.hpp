@@ -36,6 +36,7 @@ class Splitter {
     JsonDepth depth;
   };
 
+  void add_plain_lines(std::string_view& text);
   std::string_view begin_line(std::string_view line);
   void add_part(std::string_view part);
   void scan(std::string_view part);
@@ -44,6 +45,7 @@ class Splitter {
   std::function<void(Document)> deliver_;
   std::map<std::string, Sender, std::less<>> senders_;
   decltype(senders_)::iterator current_ = senders_.end();
+  std::string plain_lines_;
   std::size_t unfinished_bytes_ = 0;
   std::int64_t line_ = 0;
   bool mid_line_ = false;

@@ -15,6 +15,22 @@
 namespace p2pdoctor::parse {
 namespace {
 
+bool is_plain(char c) { return (c >= ' ' && c <= '~') || c == '\n'; }
+
+// Whole blocks are counted first, which the compiler does with vector instructions.
+std::size_t plain_length(std::string_view bytes) {
+  constexpr std::size_t block = 64;
+  std::size_t length = 0;
+  for (; length + block <= bytes.size() && is_plain(bytes[length]); length += block) {
+    unsigned char plain = 0;
+    for (std::size_t i = 0; i < block; ++i)
+      plain = static_cast<unsigned char>(plain + is_plain(bytes[length + i]));
+    if (plain < block) break;
+  }
+  while (length < bytes.size() && is_plain(bytes[length])) ++length;
+  return length;
+}
+
 void for_each_block(const std::string& path, const std::function<void(std::string_view)>& use) {
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
       path == "-" ? ::gzdopen(::dup(STDIN_FILENO), "rb") : ::gzopen(path.c_str(), "rb"), ::gzclose);
@@ -67,12 +83,9 @@ void Cleaner::add(std::string_view bytes) {
   bytes_seen_ += bytes.size();
   if (bytes_seen_ > max_input_bytes)
     throw InputError(fmt::format("more than {} unpacked", size_text(max_input_bytes)));
-  const auto is_plain = [](char c) { return (c >= ' ' && c <= '~') || c == '\n'; };
   while (!bytes.empty()) {
-    const auto plain =
-        state_ != State::text || (after_return_ && bytes.front() == '\n')
-            ? 0
-            : static_cast<std::size_t>(std::ranges::find_if_not(bytes, is_plain) - bytes.begin());
+    const bool pending = state_ != State::text || (after_return_ && bytes.front() == '\n');
+    const std::size_t plain = pending ? 0 : plain_length(bytes);
     if (plain > 0) {
       if (const auto newline = bytes.rfind('\n', plain - 1); newline != std::string_view::npos)
         line_start_ = text_.size() + newline + 1;
