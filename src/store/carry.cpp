@@ -84,9 +84,8 @@ bool is_partial(Machine& now, const Machine& stored) {
          std::ranges::any_of(stored.gpus, left_out);
 }
 
-// This boot's problems that belong to no pair: what was demanded, and what was logged.
+// Problems that belong to no pair: what was demanded, and what was logged.
 void carry_complaints(Machine& now, const Machine& stored) {
-  if (now.system.boot_id.value() != stored.system.boot_id.value()) return;
   if (!now.required.gpus) now.required.gpus = stored.required.gpus;
   now.required.p2p |= stored.required.p2p;
   now.required.nvlink |= stored.required.nvlink;
@@ -124,7 +123,7 @@ void carry_grounds(Machine& now, const Machine& stored) {
 
 void carry(Machine& now, const Machine& stored, bool everything) {
   const bool passes_hold = everything && !why_expired(stored, now);
-  const bool partial = everything && is_partial(now, stored);
+  const bool partial = passes_hold && is_partial(now, stored);
   carry_gpus(now, stored, everything, passes_hold);
   for (const Pair& old : stored.pairs) {
     const Gpu* from = counterpart(now, stored.gpu(old.from));
@@ -144,8 +143,9 @@ void carry(Machine& now, const Machine& stored, bool everything) {
           "tested_at).");
   }
   if (everything) form_pairs(now);
-  if (partial) carry_complaints(now, stored);
-  if (partial && passes_hold) carry_grounds(now, stored);
+  if (!partial) return;
+  carry_complaints(now, stored);
+  carry_grounds(now, stored);
 }
 
 }  // namespace

@@ -154,6 +154,12 @@ class PartialChecks(WithStatus):
         self.reboot()
         self.assertEqual(self.line(PAIR)[0], 3)
 
+    def test_a_job_with_few_gpus_falls_short_of_no_earlier_demand(self) -> None:
+        check(FOUR, "--expect-gpus", "4", env=self.state)
+        for machine, code in [(FOUR, 0), ({**FOUR, "driver": "560.35.03"}, 3)]:
+            check(machine, env={**self.state, "CUDA_VISIBLE_DEVICES": "0,1"})
+            self.assertEqual(self.line(machine)[0], code)
+
     def test_one_without_root_forgets_no_acs_state_or_figure(self) -> None:
         figures = check(PAIR, env=self.state).report["measurements"]
         check({**PAIR, "root": False}, "--passive", env=self.state)
