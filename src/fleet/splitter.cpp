@@ -12,6 +12,7 @@ namespace {
 
 constexpr auto nowhere = std::string_view::npos;
 constexpr const char* cut_short = "the JSON is cut short";
+constexpr const char* overtaken = "cut short, or mixed with another report (srun needs --label)";
 
 std::string_view without_indent(std::string_view text) {
   while (text.starts_with(' ')) text.remove_prefix(1);
@@ -97,7 +98,7 @@ std::string_view Splitter::begin_line(std::string_view line) {
   if (!take_label(message).empty()) return {};  // the sender's standard error, mixed in
   line = without_indent(line);
   const char last = sender.document.text[sender.document.text.find_last_not_of(' ')];
-  if (line.starts_with('{') && !contains("[,:", {&last, 1})) close(sender, cut_short);
+  if (line.starts_with('{') && !contains("[,:", {&last, 1})) close(sender, overtaken);
   return line;
 }
 
@@ -107,14 +108,14 @@ void Splitter::add_part(std::string_view part) {
   if (opens_report(part)) {
     if (const auto last = text.find_last_not_of(' ');
         last != nowhere && last > 0 && text[last] == '{') {
-      close(sender, cut_short);
+      close(sender, overtaken);
       scan("{");
     }
   }
   for (auto next = find_brace(part, 0, opens_report); next != nowhere;
        next = find_brace(part, 1, opens_report)) {
     scan(part.substr(0, next));
-    close(sender, cut_short);
+    close(sender, overtaken);
     part.remove_prefix(next);
   }
   scan(part);
