@@ -23,3 +23,11 @@ endfunction()
 find_static_library(re2 re2)
 find_static_library(pugixml pugixml)
 find_static_library(z zlib)
+
+# Sanitized builds go nowhere, and are much quicker when fmt is not compiled into every unit.
+add_library(dependency_fmt INTERFACE)
+if(P2PDOCTOR_SANITIZE)
+  target_link_libraries(dependency_fmt INTERFACE fmt::fmt)
+else()
+  target_link_libraries(dependency_fmt INTERFACE fmt::fmt-header-only)
+endif()

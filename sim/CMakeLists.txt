@@ -1,7 +1,7 @@
 # The simulator may use the kernels' source, and nothing else of the product.
 add_library(sim_machine STATIC description.cpp lease.cpp)
 target_include_directories(sim_machine PUBLIC .)
-target_link_libraries(sim_machine PUBLIC fmt::fmt-header-only nlohmann_json::nlohmann_json)
+target_link_libraries(sim_machine PUBLIC dependency_fmt nlohmann_json::nlohmann_json)
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS cuda/*.cpp)
 add_library(sim_cuda_objects OBJECT ${cuda_sources})

@@ -6,7 +6,7 @@ function(add_folder name)
   target_link_libraries(${name} PUBLIC ${ARGN})
 endfunction()
 
-add_folder(model fmt::fmt-header-only nlohmann_json::nlohmann_json dependency_z)
+add_folder(model dependency_fmt nlohmann_json::nlohmann_json dependency_z)
 add_folder(pci model)
 add_folder(parse pci dependency_re2 dependency_pugixml)
 add_folder(collect parse)

@@ -3,7 +3,7 @@
 import subprocess
 from typing import Sequence
 
-from system.harness import DOCTOR, Case, Done, Json, Machine, check, explain, on_terminal, run, simulator
+from system.harness import DOCTOR, SANITIZED, Case, Done, Json, Machine, check, explain, on_terminal, run, simulator
 
 WRITE = "device_to_device_memcpy_write_ce"
 SMALL: Json = {"gpu": {"free_mib": 24}}  # buffers of about 1 MiB
@@ -57,7 +57,7 @@ class Bench(Case):
         hog = subprocess.Popen(["sh", "-c", "while :; do :; done"])
         self.addCleanup(hog.wait)
         self.addCleanup(hog.kill)
-        for _ in range(20):
+        for _ in range(2 if SANITIZED else 20):
             self.assertEqual(bench(SMALL).causes, [])
 
     def test_the_text_ends_with_what_p2p_gains_and_a_terminal_gets_heat(self) -> None:

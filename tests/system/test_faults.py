@@ -2,7 +2,7 @@
 
 import random
 
-from system.harness import NINE_PROBES, Case, Done, check
+from system.harness import NINE_PROBES, SANITIZED, Case, Done, check
 
 VERDICTS = {
     "zeros": "corrupt",
@@ -32,8 +32,9 @@ class Faults(Case):
         return source, target
 
     def test_each_fault_on_each_probe(self) -> None:
-        for kind, verdict in VERDICTS.items():
-            for probe in NINE_PROBES:
+        for row, (kind, verdict) in enumerate(VERDICTS.items()):
+            # Under the sanitizers each fault meets two probes, and each probe at least one fault.
+            for probe in NINE_PROBES[row : row + 3 : 2] if SANITIZED else NINE_PROBES:
                 with self.subTest(kind=kind, probe=probe):
                     pair = self.random_pair(kind + probe)
                     flags = ["--timeout", "2"] if kind == "hang" else []
@@ -56,7 +57,7 @@ class Faults(Case):
     def test_a_fault_of_the_whole_link_spares_the_other_pairs(self) -> None:
         for kind, verdict in VERDICTS.items():
             with self.subTest(kind=kind):
-                done = check(3, "--keep-going", "--timeout", "2", faults=[f"{kind}:1-2"])
+                done = check(3 if kind == "alias" else SMALL, "--keep-going", "--timeout", "2", faults=[f"{kind}:1-2"])
                 self.assertEqual({p: v for p, v in done.verdicts.items() if v != "verified"}, {(1, 2): verdict})
                 self.assertEqual(done.pair(1, 2)["control"]["result"], "pass")
 

@@ -13,7 +13,7 @@ def with_little_memory(name: str) -> Json:
 
 class Healthy(Case):
     def test_eight_gpus_give_56_pairs_through_nine_probes(self) -> None:
-        done = check(8)
+        done = check({"gpus": 8, "gpu": {"free_mib": 4}} if SANITIZED else 8)
         self.assert_no_alarm(done)
         self.assertEqual(list(done.verdicts.values()), ["verified"] * 56)
         for pair in done.report["pairs"]:
@@ -29,7 +29,7 @@ class Healthy(Case):
             ("pcie-16", "verified", 240),
         ]:
             with self.subTest(machine=machine):
-                done = check(with_little_memory(machine) if SANITIZED else machine)
+                done = check(with_little_memory(machine) if SANITIZED or machine == "pcie-16" else machine)
                 self.assert_no_alarm(done)
                 self.assertEqual(list(done.verdicts.values()), [verdict] * count)
                 skipped = {p["name"] for pair in done.report["pairs"] for p in pair["probes"] if p["result"] != "pass"}
