@@ -78,11 +78,11 @@ void sort_by_condition(Fleet& fleet) {
   std::map<std::string, Undecided> undecided;
   for (const NodeSummary& node : fleet.nodes) {
     const Condition& condition = node.condition;
-    if (node.verdict == Verdict::unknown) {
+    if (node.verdict() == Verdict::unknown) {
       undecided[condition.detail].reason = condition.detail;
       undecided[condition.detail].hosts.names.push_back(node.host);
     }
-    if (node.verdict != Verdict::problem) continue;
+    if (node.verdict() != Verdict::problem) continue;
     Broken& entry =
         broken[condition.cause.empty() ? std::string(name_of(condition.state)) : condition.cause];
     entry.cause = condition.cause;

@@ -10,9 +10,9 @@ namespace {
 
 // A problem stands until a later check has covered the whole node.
 bool replaces(const Node& later, const Node& earlier) {
-  if (earlier.summary.verdict != Verdict::problem || later.summary.verdict == Verdict::problem)
+  if (earlier.summary.verdict() != Verdict::problem || later.summary.verdict() == Verdict::problem)
     return true;
-  return later.summary.verdict == Verdict::ok && !later.partial &&
+  return later.summary.verdict() == Verdict::ok && !later.partial &&
          later.summary.time > earlier.summary.time;
 }
 

@@ -41,7 +41,6 @@ Node node_of(const Report& report) {
   node.summary.host = machine.host;
   node.summary.time = machine.time;
   node.summary.condition = diagnose::condition_of(report);
-  node.summary.verdict = node.summary.condition.verdict();
   node.partial = machine.gpus_in_scope().size() < machine.gpus.size();
   describe_hardware(machine, node);
   node.traits = traits_of(machine);

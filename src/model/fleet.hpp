@@ -23,15 +23,16 @@ struct Hosts {
 
 struct NodeSummary {
   std::string host;
-  Verdict verdict = Verdict::unknown;
   Condition condition;
   int group = 0;
   std::string time;
   std::string source;
 
+  [[nodiscard]] Verdict verdict() const { return condition.verdict(); }
+
   void fields(auto& field) {
     field("host", host);
-    field("verdict", verdict);
+    field("verdict", verdict());
     condition.fields(field);
     field("group", group);
     field("time", time);
