@@ -49,16 +49,12 @@ std::string name_pairs(const Machine& machine, bool (Pair::*chosen)() const) {
 
 std::optional<Condition> trouble_in(const Report& report) {
   const Machine& machine = report.machine;
+  if (!machine.has_faults() && report.verdict != Verdict::problem) return std::nullopt;
   PairVerdict worst = PairVerdict::untested;
   for (const Pair& pair : machine.pairs) worst = std::max(worst, pair.verdict);
-  std::vector<int> faulty;
-  for (const Gpu& gpu : machine.gpus) {
-    if (gpu.verdict == GpuVerdict::faulty) faulty.push_back(gpu.index);
-  }
+  const std::vector<int> faulty = machine.faulty_gpus();
   const bool slow = worst == PairVerdict::slow;
   const auto failures = machine.events_of(EventKind::test_failed);
-  if (worst < PairVerdict::slow && faulty.empty() && report.verdict != Verdict::problem)
-    return std::nullopt;
 
   Condition condition{.state = State::problem};
   const Finding* error = slow ? error_besides_slowness(report) : first_error(report);
@@ -102,23 +98,19 @@ std::string why_unknown(const Report& report) {
   const auto pair = std::ranges::find(machine.pairs, PairVerdict::untested, &Pair::verdict);
   if (pair == machine.pairs.end() && report.verdict == Verdict::ok) return {};
   for (const Gpu& gpu : machine.gpus) {
-    if (gpu.in_scope && gpu.verdict == GpuVerdict::untested && !gpu.reason.empty())
-      return "untested: " + gist(gpu.reason);
+    if (gpu.left_untested() && !gpu.reason.empty()) return "untested: " + gist(gpu.reason);
   }
   return pair == machine.pairs.end() || pair->reason.empty() ? "the check could not tell"
                                                              : "untested: " + gist(pair->reason);
 }
 
 std::string what_passed(const Machine& machine) {
-  const auto count = [&](PairVerdict verdict) {
-    return static_cast<std::size_t>(std::ranges::count(machine.pairs, verdict, &Pair::verdict));
-  };
   const std::size_t in_scope = machine.gpus_in_scope().size();
   std::vector<std::string> parts{count_of(in_scope, "GPU")};
   if (in_scope < machine.gpus.size()) parts.front() += fmt::format(" of {}", machine.gpus.size());
-  if (const auto verified = count(PairVerdict::verified); verified > 0)
+  if (const auto verified = machine.count_pairs(PairVerdict::verified); verified > 0)
     parts.push_back(count_of(verified, "pair") + " verified");
-  if (const auto refused = count(PairVerdict::unavailable); refused > 0)
+  if (const auto refused = machine.count_pairs(PairVerdict::unavailable); refused > 0)
     parts.push_back(count_of(refused, "pair") + " without P2P");
   if (machine.pairs.empty()) parts.emplace_back("no pairs");
   return join(parts, ", ");

@@ -41,13 +41,9 @@ void add_speed_shortfall(const Machine& machine, double least,
 
 bool left_untested(const Machine& machine) {
   const auto usable = [](const Gpu& gpu) { return gpu.in_scope && gpu.cuda_ordinal.known(); };
-  const auto gpu_untested = [](const Gpu& gpu) {
-    return gpu.in_scope && gpu.verdict == GpuVerdict::untested;
-  };
-  const auto pair_untested = [](const Pair& pair) { return pair.verdict == PairVerdict::untested; };
   return std::ranges::none_of(machine.gpus, usable) ||
-         std::ranges::any_of(machine.pairs, pair_untested) ||
-         (!machine.passive && std::ranges::any_of(machine.gpus, gpu_untested)) ||
+         machine.count_pairs(PairVerdict::untested) > 0 ||
+         (!machine.passive && std::ranges::any_of(machine.gpus, &Gpu::left_untested)) ||
          !machine.events_of(EventKind::driver_hang).empty();
 }
 
@@ -87,13 +83,10 @@ std::vector<std::string> shortfalls_of(const Machine& machine) {
 
 Verdict verdict_of(const Report& report) {
   const Machine& machine = report.machine;
-  const bool problem =
-      !report.shortfalls.empty() || std::ranges::any_of(machine.pairs, &Pair::faulty) ||
-      std::ranges::any_of(machine.gpus,
-                          [](const Gpu& gpu) { return gpu.verdict == GpuVerdict::faulty; }) ||
-      std::ranges::any_of(report.findings, [](const Finding& finding) {
-        return finding.severity == Severity::error;
-      });
+  const bool problem = !report.shortfalls.empty() || machine.has_faults() ||
+                       std::ranges::any_of(report.findings, [](const Finding& finding) {
+                         return finding.severity == Severity::error;
+                       });
   const bool failed_together =
       machine.source != Source::text && !machine.events_of(EventKind::test_failed).empty();
   if (problem || failed_together) return Verdict::problem;

@@ -34,9 +34,7 @@ using Batch = std::vector<Item>;
 Report parsed(std::string_view json) {
   Report report = report_from_json(slimmed(json));
   // Telling a node that is only slow from one with another error takes all the evidence.
-  const auto& pairs = report.machine.pairs;
-  const bool slow = std::ranges::find(pairs, PairVerdict::slow, &Pair::verdict) != pairs.end();
-  if (slow) return report_from_json(json);
+  if (report.machine.count_pairs(PairVerdict::slow) > 0) return report_from_json(json);
   return report;
 }
 

@@ -62,6 +62,8 @@ struct Gpu {
   std::string tested_at;
   std::vector<ProbeResult> probes;
 
+  [[nodiscard]] bool left_untested() const { return in_scope && verdict == GpuVerdict::untested; }
+
   // An SXM module, whose NVLinks are wired in. A PCIe card has them only with a bridge.
   [[nodiscard]] bool on_baseboard() const {
     const std::string model = name.value_or("");

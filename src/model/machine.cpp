@@ -44,6 +44,26 @@ int Machine::gpus_seen_by_cuda() const {
       std::ranges::count_if(gpus, [](const Gpu& gpu) { return gpu.cuda_ordinal.known(); }));
 }
 
+std::vector<int> Machine::faulty_gpus() const {
+  std::vector<int> indices;
+  for (const Gpu& gpu : gpus) {
+    if (gpu.verdict == GpuVerdict::faulty) indices.push_back(gpu.index);
+  }
+  return indices;
+}
+
+std::size_t Machine::count_pairs(PairVerdict verdict) const {
+  return static_cast<std::size_t>(std::ranges::count(pairs, verdict, &Pair::verdict));
+}
+
+bool Machine::has_faults() const {
+  return std::ranges::any_of(pairs, &Pair::faulty) || !faulty_gpus().empty();
+}
+
+bool Machine::has_untested() const {
+  return std::ranges::any_of(gpus, &Gpu::left_untested) || count_pairs(PairVerdict::untested) > 0;
+}
+
 const Pair* Machine::pair(int from, int to) const {
   for (const Pair& pair : pairs) {
     if (pair.from == from && pair.to == to) return &pair;

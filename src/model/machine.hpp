@@ -63,6 +63,10 @@ struct Machine {
   [[nodiscard]] bool is_gpu(const std::optional<BusId>& bus_id) const;
   [[nodiscard]] std::vector<int> gpus_in_scope() const;
   [[nodiscard]] int gpus_seen_by_cuda() const;
+  [[nodiscard]] std::vector<int> faulty_gpus() const;
+  [[nodiscard]] std::size_t count_pairs(PairVerdict verdict) const;
+  [[nodiscard]] bool has_faults() const;    // in a pair or a GPU
+  [[nodiscard]] bool has_untested() const;  // a pair, or a GPU in scope
   [[nodiscard]] Pair* pair(int from, int to);
   [[nodiscard]] const Pair* pair(int from, int to) const;
   [[nodiscard]] const PciDevice* device(const std::optional<BusId>& bus_id) const;

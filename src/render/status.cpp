@@ -27,8 +27,7 @@ std::string status_as_text(const Report& report, bool colour) {
   for (const Event* failure : machine.events_of(EventKind::test_failed))
     out.paragraph("  ", failure->evidence.text);
   for (const Gpu& gpu : machine.gpus) {
-    const bool only_untested =
-        gpu.verdict == GpuVerdict::untested && gpu.in_scope && report.stale.empty();
+    const bool only_untested = gpu.left_untested() && report.stale.empty();
     if (gpu.verdict == GpuVerdict::faulty || only_untested)
       out.paragraph("  ",
                     fmt::format("GPU {}: {}, {}", gpu.index, name_of(gpu.verdict), gpu.reason));

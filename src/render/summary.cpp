@@ -9,16 +9,12 @@
 namespace p2pdoctor::render {
 namespace {
 
-std::size_t count_pairs(const Machine& machine, PairVerdict verdict) {
-  return static_cast<std::size_t>(std::ranges::count(machine.pairs, verdict, &Pair::verdict));
-}
-
 std::string tally_of_pairs(const Machine& machine) {
   const auto working = std::ranges::count_if(machine.pairs, &Pair::data_checked);
   std::vector<std::string> rest;
   for (const auto verdict : {PairVerdict::hang, PairVerdict::corrupt, PairVerdict::error,
                              PairVerdict::slow, PairVerdict::untested, PairVerdict::unavailable}) {
-    if (const auto count = count_pairs(machine, verdict); count > 0)
+    if (const auto count = machine.count_pairs(verdict); count > 0)
       rest.push_back(fmt::format("{} {}", count, name_of(verdict)));
   }
   return fmt::format("{} of {} have working P2P{}.", working,
@@ -66,10 +62,7 @@ std::string headline(const Report& report) {
   const Machine& machine = report.machine;
   if (report.verdict == Verdict::unknown && !report.stale.empty())
     return "Could not tell (" + report.stale + "). Run p2pdoctor check.";
-  std::vector<int> faulty;
-  for (const Gpu& gpu : machine.gpus) {
-    if (gpu.verdict == GpuVerdict::faulty) faulty.push_back(gpu.index);
-  }
+  const std::vector<int> faulty = machine.faulty_gpus();
   const std::string sick =
       faulty.empty() ? ""
                      : gpu_list(faulty) + (faulty.size() == 1 ? " is FAULTY." : " are FAULTY.");
@@ -77,23 +70,23 @@ std::string headline(const Report& report) {
   const bool broken = std::ranges::any_of(machine.pairs, &Pair::broken);
   if (machine.source == Source::loopback) {
     return fmt::format("Loopback on one GPU: {} of {} passed{}. No link between GPUs was tested.",
-                       count_pairs(machine, PairVerdict::verified),
+                       machine.count_pairs(PairVerdict::verified),
                        count_of(machine.pairs.size(), "stand-in pair"),
                        broken ? ", and some FAILED" : "");
   }
-  const bool none_tested = count_pairs(machine, PairVerdict::untested) == machine.pairs.size();
+  const bool none_tested = machine.count_pairs(PairVerdict::untested) == machine.pairs.size();
   const std::string tally = machine.source == Source::text && none_tested
                                 ? "The text holds no test that checks data."
                                 : tally_of_pairs(machine);
   if (broken) return "Peer-to-peer is BROKEN: " + tally;
   if (!sick.empty()) return sick + " " + tally;
-  if (count_pairs(machine, PairVerdict::slow) > 0) return "Peer-to-peer is SLOW: " + tally;
+  if (machine.count_pairs(PairVerdict::slow) > 0) return "Peer-to-peer is SLOW: " + tally;
   if (report.verdict == Verdict::problem) return problem_line(report) + " " + tally;
   if (report.verdict == Verdict::unknown) return "Could not tell. " + tally;
-  if (count_pairs(machine, PairVerdict::unavailable) == machine.pairs.size())
+  if (machine.count_pairs(PairVerdict::unavailable) == machine.pairs.size())
     return "No P2P is offered, and nothing is broken: " + tally;
-  return (count_pairs(machine, PairVerdict::verified) > 0 ? "Peer-to-peer works: "
-                                                          : "No problem found. ") +
+  return (machine.count_pairs(PairVerdict::verified) > 0 ? "Peer-to-peer works: "
+                                                         : "No problem found. ") +
          tally;
 }
 

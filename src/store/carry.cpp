@@ -72,16 +72,11 @@ void carry_gpus(Machine& now, const Machine& stored, bool everything, bool passe
 
 // Whether this check has left out something that it, or the stored one, could see.
 bool is_partial(Machine& now, const Machine& stored) {
-  const auto untested = [](const Gpu& gpu) {
-    return gpu.in_scope && gpu.verdict == GpuVerdict::untested;
-  };
   const auto left_out = [&](const Gpu& old) {
     const Gpu* gpu = counterpart(now, old);
     return old.in_scope && (gpu ? !gpu->in_scope : now.pci.empty());
   };
-  return now.passive || std::ranges::any_of(now.gpus, untested) ||
-         std::ranges::find(now.pairs, PairVerdict::untested, &Pair::verdict) != now.pairs.end() ||
-         std::ranges::any_of(stored.gpus, left_out);
+  return now.passive || now.has_untested() || std::ranges::any_of(stored.gpus, left_out);
 }
 
 // Problems that belong to no pair: what was demanded, and what was logged.

@@ -41,14 +41,9 @@ bool withdraw_passes(Machine& machine, const auto& expired, const std::string& r
   return any;
 }
 
-bool has_faults(const Machine& machine) {
-  return std::ranges::any_of(machine.pairs, &Pair::faulty) ||
-         std::ranges::find(machine.gpus, GpuVerdict::faulty, &Gpu::verdict) != machine.gpus.end();
-}
-
 // What was concluded from the logs and settings of a machine that has changed since.
 void drop_conclusions(Report& report) {
-  const bool faults = has_faults(report.machine);
+  const bool faults = report.machine.has_faults();
   std::erase_if(report.findings, [&](const Finding& finding) {
     return !faults || finding.severity != Severity::error;
   });
@@ -91,15 +86,6 @@ void show_gaps(Machine& machine, const Machine& now) {
   }
 }
 
-bool has_gaps(const Machine& machine) {
-  const auto untested = [](const Gpu& gpu) {
-    return gpu.in_scope && gpu.verdict == GpuVerdict::untested;
-  };
-  return std::ranges::any_of(machine.gpus, untested) ||
-         std::ranges::find(machine.pairs, PairVerdict::untested, &Pair::verdict) !=
-             machine.pairs.end();
-}
-
 }  // namespace
 
 std::optional<std::string> why_expired(const Machine& stored, const Machine& now) {
@@ -134,7 +120,7 @@ void expire(Report& stored, const Machine& now, std::optional<double> max_age) {
     stored.stale = past_age;
   }
   show_gaps(machine, now);
-  if (stored.verdict == Verdict::ok && has_gaps(machine)) stored.verdict = Verdict::unknown;
+  if (stored.verdict == Verdict::ok && machine.has_untested()) stored.verdict = Verdict::unknown;
 }
 
 }  // namespace p2pdoctor::store
