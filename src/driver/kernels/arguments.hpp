@@ -37,18 +37,28 @@ struct CopyArgs {
   u64 bytes;
 };
 
-// Both buffers and the mailbox belong to the receiver, so only the sender crosses the link.
+// In host memory. Each word becomes the transfer's key when its kernel has started, or the host has
+// launched both.
+struct Meeting {
+  u64 sender;
+  u64 receiver;
+  u64 both_queued;
+};
+
+// Both buffers and the mailboxes belong to the receiver, so only the sender crosses the link.
 struct SignalArgs {
   u64 buffer;
   Layout layout;
-  u64 mailbox;  // a flag, and an acknowledgement one cache line on
-  u64 meeting;  // two words of host memory, where each kernel says that it has started
+  u64 mailbox;  // for each block: a flag, and an acknowledgement one cache line on
+  u64 meeting;
   u64 tally;
-  u32 messages;
+  u32 messages;  // of each block
   u32 spins;
+  u32 awaits_answer;
 };
 
 constexpr u64 acknowledgement_offset = 128;
+constexpr u64 mailbox_bytes = 256;
 
 struct GateArgs {
   u64 flag;

@@ -4,9 +4,11 @@
 namespace p2pdoctor::probe {
 namespace {
 
-constexpr unsigned bulk_messages = 2048;
+// A fence takes about a microsecond, so either stream fits in one turn on a GPU that is shared.
+constexpr unsigned first_messages = 512;
+constexpr unsigned bulk_messages = 1536;
 // About a word of a message for each thread: more would only make the fences slower.
-constexpr driver::Grid signal_grid{1, 160};
+constexpr unsigned threads = 192;
 
 enum class Exchange { done, never_met, flag_lost };
 
@@ -20,19 +22,24 @@ Exchange exchange(Trial& trial, std::size_t bytes) {
   receiver.clear_tally();
   sender.clear_tally();
 
+  const bool bulk = bytes > first_contact_bytes;
+  const driver::Grid grid{Station::mailboxes, threads};
+  volatile kernels::Meeting& meeting = receiver.meeting_place();
   kernels::SignalArgs args{receiver.target(),
                            layout,
                            receiver.mailbox(),
-                           receiver.meeting_place(),
-                           receiver.tally(),
-                           bytes > first_contact_bytes ? bulk_messages : 1U,
-                           spins};
-  receiver.context().launch("signal_receive", signal_grid, args);
-  args.tally = sender.tally();
-  sender.context().launch("signal_send", signal_grid, args);
+                           reinterpret_cast<Address>(&meeting),
+                           sender.tally(),
+                           (bulk ? bulk_messages : first_messages) / grid.blocks,
+                           spins,
+                           bulk ? 1U : 0U};
+  sender.context().launch("signal_send", grid, args);
+  args.tally = receiver.tally();
+  receiver.context().launch("signal_receive", grid, args);
+  meeting.both_queued = layout.key;
 
-  const kernels::Tally sent = sender.read_tally(1);
-  const kernels::Tally received = receiver.read_tally(1);
+  const kernels::Tally sent = sender.read_tally(grid.blocks);
+  const kernels::Tally received = receiver.read_tally(grid.blocks);
   if (received.wrong > 0)
     throw ProbeEnded(
         describe_word(layout, received.sample_index, received.sample_word, received.wrong));

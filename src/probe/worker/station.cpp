@@ -18,7 +18,7 @@ std::size_t capacity_for(std::size_t free_bytes) {
 struct Station::HostPage {
   kernels::Tally zeros;
   kernels::Tally tally;
-  std::array<kernels::u64, 2> meeting_place;
+  kernels::Meeting meeting_place;
 };
 
 Station::Station(int ordinal, driver::Context::Kind kind, std::size_t capacity)
@@ -33,9 +33,7 @@ Station::Station(int ordinal, driver::Context::Kind kind, std::size_t capacity)
 
 Station::HostPage& Station::host_page() const { return *static_cast<HostPage*>(host_page_.get()); }
 
-Address Station::meeting_place() const {
-  return reinterpret_cast<Address>(host_page().meeting_place.data());
-}
+kernels::Meeting& Station::meeting_place() const { return host_page().meeting_place; }
 
 void Station::start_fill(Address buffer, const Layout& layout) const {
   context_.launch("fill", context_.full_grid(), kernels::PatternArgs{buffer, layout, 0});

@@ -37,6 +37,8 @@ class ProbeEnded : public std::runtime_error {
 // One GPU with its buffers. Its methods touch only the memory they are given, with its own kernels.
 class Station {
  public:
+  static constexpr unsigned mailboxes = guard_bytes / 2 / kernels::mailbox_bytes;
+
   // Without a capacity, it takes a small part of what is free.
   explicit Station(int ordinal, driver::Context::Kind kind = driver::Context::Kind::own,
                    std::size_t capacity = 0);
@@ -49,7 +51,7 @@ class Station {
   [[nodiscard]] Address target() const { return target_.get(); }
   [[nodiscard]] Address tally() const { return scratch_.get(); }
   [[nodiscard]] Address mailbox() const { return scratch_.get() + guard_bytes / 2; }
-  [[nodiscard]] Address meeting_place() const;  // in host memory
+  [[nodiscard]] kernels::Meeting& meeting_place() const;
 
   // These return once the GPU has finished.
   void fill(Address buffer, const Layout& layout) const;
