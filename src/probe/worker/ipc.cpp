@@ -4,17 +4,19 @@
 namespace p2pdoctor::probe {
 namespace {
 
-// The importer reads the owner's source buffer, and writes the owner's target buffer.
+// The importer reads the owner's buffer, and then writes over it.
 struct IpcLayouts {
   Layout read;
   Layout written;
 
   IpcLayouts(const Request& request, std::int64_t bytes)
-      : read(layout_for(request, static_cast<unsigned>(Probe::ipc),
-                        2 * static_cast<unsigned>(request.round), static_cast<std::size_t>(bytes))),
-        written(layout_for(request, static_cast<unsigned>(Probe::ipc),
-                           2 * static_cast<unsigned>(request.round) + 1,
-                           static_cast<std::size_t>(bytes))) {}
+      : read(layout(request, 0, bytes)), written(written_over(read, layout(request, 1, bytes))) {}
+
+  static Layout layout(const Request& request, unsigned step, std::int64_t bytes) {
+    return layout_for(request, static_cast<unsigned>(Probe::ipc),
+                      2 * static_cast<unsigned>(request.round) + step,
+                      static_cast<std::size_t>(bytes));
+  }
 };
 
 std::string export_handle(Address buffer) {
@@ -36,11 +38,8 @@ Reply ipc_offer(Rig& rig, const Request& request) {
   const Station& owner = trial.to();
   Reply reply = trial.passed();
   reply.result.bytes = static_cast<std::int64_t>(trial.sizes().at(request.round == 0 ? 0 : 1));
-  const IpcLayouts layouts(request, reply.result.bytes);
-  owner.fill_source(owner.source(), layouts.read);
-  owner.poison(owner.target(), layouts.written);
-  if (request.round == 0)
-    reply.words = {export_handle(owner.source()), export_handle(owner.target())};
+  owner.fill_source(owner.target(), IpcLayouts(request, reply.result.bytes).read);
+  if (request.round == 0) reply.words = {export_handle(owner.target())};
   return reply;
 }
 
@@ -51,24 +50,21 @@ Reply ipc_access(Rig& rig, const Request& request) {
   }
   const driver::Context& context = guest.context();
   const IpcLayouts layouts(request, request.bytes);
-  auto mapped = std::exchange(rig.imports(), {});
+  auto mapped = std::exchange(rig.imported(), {});
   if (request.round == 0) {
-    mapped.clear();
-    mapped.reserve(request.words.size());
-    for (const std::string& handle : request.words)
-      mapped.push_back(context.open_ipc(handle_from(handle)));
+    mapped = {};
+    mapped = context.open_ipc(handle_from(request.words.at(0)));
   }
-  const Address source = mapped.at(0).get();
-  const Address target = mapped.at(1).get();
 
   guest.poison(guest.target(), layouts.read);
-  context.launch("copy_wide", context.full_grid(), payload(guest.target(), source, layouts.read));
+  context.launch("copy_wide", context.full_grid(),
+                 payload(guest.target(), mapped.get(), layouts.read));
   guest.check(guest.target(), layouts.read);
   guest.fill_source(guest.source(), layouts.written);
   context.launch("copy_wide", context.full_grid(),
-                 payload(target, guest.source(), layouts.written));
+                 payload(mapped.get(), guest.source(), layouts.written));
   context.wait();
-  if (request.round == 0) rig.imports() = std::move(mapped);
+  if (request.round == 0) rig.imported() = std::move(mapped);
   return {{.result = Outcome::pass, .bytes = request.bytes}};
 }
 

@@ -20,14 +20,14 @@ class Rig {
   void connect(const Request& request, const std::vector<PairId>& links);
   void disconnect();
 
-  // Another process's buffers, which stay mapped between the two rounds of one ipc probe.
-  std::vector<driver::Owned<Address>>& imports() { return imports_; }
+  // Another process's buffer, which stays mapped between the two rounds of one ipc probe.
+  driver::Owned<Address>& imported() { return imported_; }
 
  private:
   std::map<int, Station> stations_;
   std::set<std::pair<int, int>> connected_;
   std::vector<driver::Owned<driver::Handle>> peerings_;
-  std::vector<driver::Owned<Address>> imports_;
+  driver::Owned<Address> imported_;
 };
 
 // Each probe's data is its own, and so is the benchmarks'.
@@ -68,6 +68,12 @@ class Trial {
 inline kernels::CopyArgs payload(Address destination, Address source, const Layout& layout) {
   return {destination + layout.begin * 8, source + layout.begin * 8,
           (layout.end - layout.begin) * 8};
+}
+
+// A source that has been read serves as the next destination: its old data is as good as poison.
+inline Layout written_over(const Layout& read, Layout written) {
+  written.poison_key = read.key;
+  return written;
 }
 
 Layout layout_for(const Request& request, unsigned stream, unsigned round, std::size_t bytes,

@@ -26,9 +26,8 @@ Reply probe_vmm(Rig& rig, const Request& request) {
     copy(guest.target(), mapped.address(), read);
     trial.verify(guest, guest.target(), read);
 
-    const Layout written = trial.next_layout(bytes);
+    const Layout written = written_over(read, trial.next_layout(bytes));
     guest.fill_source(guest.source(), written);
-    owner.poison(mapped.address(), written);
     copy(mapped.address(), guest.source(), written);
     trial.verify(owner, mapped.address(), written);
   }
