@@ -60,8 +60,8 @@ Journal::Journal(const std::filesystem::path& file, std::string boot_id, int run
   }
   try {
     write_file_atomically(file, kept);
-    file_ = Descriptor::open(file, O_WRONLY | O_APPEND);
-    if (!file_.valid()) trouble_ = last_system_error();
+    file_ = Descriptor::open(file, O_WRONLY);
+    if (!file_.valid() || ::lseek(file_.get(), 0, SEEK_END) < 0) trouble_ = last_system_error();
   } catch (const InputError& error) {
     trouble_ = error.what();
   }
@@ -123,8 +123,15 @@ Record Journal::freezes_as_results() const {
   return record;
 }
 
+// A sync that lengthens a file must also commit the file system's own journal, which takes longer.
+// So records are written over blanks, which a reader takes for a torn last line.
 void Journal::append(const std::string& record) {
-  if (file_.valid() && !file_.write_all(record)) trouble_ = last_system_error();
+  if (!file_.valid()) return;
+  if (!file_.write_all(record)) trouble_ = last_system_error();
+  blanks_ -= std::ssize(record);
+  if (blanks_ >= 0) return;
+  const std::string room(std::size_t{16} * 1024, ' ');
+  blanks_ = ::pwrite(file_.get(), room.data(), room.size(), ::lseek(file_.get(), 0, SEEK_CUR));
 }
 
 void Journal::sync() {

@@ -50,6 +50,7 @@ class Journal {
   void append(const std::string& record);
 
   Descriptor file_;
+  std::int64_t blanks_ = 0;  // after the last record
   std::string boot_id_;
   int run_ = 0;
   std::string trouble_;
