@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <span>
 
 #include "driver/cuda.hpp"
 #include "model/text.hpp"
@@ -67,21 +66,18 @@ std::optional<Reason> reason_to_skip(const Supervisor& supervisor, const Pair& p
   return std::nullopt;
 }
 
-// The second process opens the next GPU that it will need. That GPU has had its own test, so the
-// memory for that test is never taken.
-void prepare_importer(Supervisor& supervisor, std::span<const Pair* const> coming) {
-  for (const Pair* pair : coming) {
-    if (!pair->claimed.is(true) || !supervisor.progress().gpu_works(pair->from) ||
-        reason_to_skip(supervisor, *pair, Probe::ipc))
-      continue;
-    const Slot slot = importing_slot(supervisor.request(job::open, {pair->from}));
-    if (supervisor.open_ahead(role::importer, slot)) return;
-  }
+// The second process opens a GPU while the first opens the next. That GPU has had its own test, so
+// the memory for that test is never taken.
+void prepare_importer(Supervisor& supervisor, int gpu, const std::vector<const Pair*>& allowed) {
+  const bool needed = std::ranges::any_of(allowed, [&](const Pair* pair) {
+    return pair->from == gpu && pair->claimed.is(true) &&
+           !reason_to_skip(supervisor, *pair, Probe::ipc);
+  });
+  if (needed && supervisor.progress().gpu_works(gpu))
+    supervisor.open_ahead(role::importer, importing_slot(supervisor.request(job::open, {gpu})));
 }
 
-// Tests the first of these.
-void test_pair(Supervisor& supervisor, std::span<const Pair* const> coming) {
-  const Pair& pair = *coming.front();
+void test_pair(Supervisor& supervisor, const Pair& pair) {
   const std::vector gpus{pair.from, pair.to};
   std::vector probes{Probe::staged_copy, Probe::managed};
   if (pair.claimed.is(true)) {
@@ -95,7 +91,6 @@ void test_pair(Supervisor& supervisor, std::span<const Pair* const> coming) {
     } else {
       run_probe(supervisor, which, gpus);
     }
-    if (which == Probe::ipc) prepare_importer(supervisor, coming.subspan(1));
   }
   const Progress& progress = supervisor.progress();
   supervisor.finish(gpus, progress.failure(gpus) || progress.p2p_works(pair.from, pair.to) ||
@@ -156,13 +151,13 @@ void run_probes(Supervisor& supervisor, const Clearance& cleared) {
     supervisor.hooks().progress(fmt::format("testing GPU {} alone", gpu.index));
     const ProbeResult result = run_probe(supervisor, Probe::alone, {gpu.index});
     supervisor.finish({gpu.index}, result.result != Outcome::skipped);
-    prepare_importer(supervisor, allowed);
+    prepare_importer(supervisor, gpu.index, allowed);
   }
   const auto pairs = pairs_to_test(supervisor, allowed);
   for (std::size_t done = 0; done < pairs.size(); ++done) {
     supervisor.hooks().progress(
         fmt::format("probing {} (pair {} of {})", pairs[done]->label(), done + 1, pairs.size()));
-    test_pair(supervisor, std::span(pairs).subspan(done));
+    test_pair(supervisor, *pairs[done]);
   }
   supervisor.await_opening();
   supervisor.dismiss(role::importer);

@@ -129,12 +129,11 @@ void Supervisor::use_many_queues() {
   if (std::exchange(one_queue_, false) && !workers_.empty()) retire_all();
 }
 
-bool Supervisor::open_ahead(const std::string& role, const Slot& slot) {
-  if (worker(role).opening) return true;
-  if (worker(role).opened.contains(slot.index)) return false;
+void Supervisor::open_ahead(const std::string& role, const Slot& slot) {
+  if (worker(role).opening == slot.index || worker(role).opened.contains(slot.index)) return;
+  await_opening();
   send(role, request(job::open, {slot.index}));
   worker(role).opening = slot.index;
-  return true;
 }
 
 // One that failed is tried again, and judged, by the test that needs it.

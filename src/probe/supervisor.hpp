@@ -70,8 +70,8 @@ class Supervisor {
   // Opens those GPUs in the worker first.
   Reply ask(const std::string& role, const Request& request, const std::vector<Slot>& needed);
   Reply ask(const Request& request) { return ask(role::cuda, request, request.gpus); }
-  // Lets that worker open a GPU while the others go on. False if it has nothing to do.
-  bool open_ahead(const std::string& role, const Slot& slot);
+  // Lets that worker open a GPU while the others go on.
+  void open_ahead(const std::string& role, const Slot& slot);
   void await_opening();
   // Contexts start with one hardware queue, as the driver makes those much faster. Work
   // on several streams of one GPU needs more, and new workers if any have started.
