@@ -16,7 +16,10 @@ struct Place {
   probe::Slot gpu;
   bool host = false;
 
-  [[nodiscard]] std::pair<int, bool> key() const { return {gpu.index, host}; }
+  // Pinning is slow, so the GPUs of a NUMA node share their host memory.
+  [[nodiscard]] std::pair<int, bool> key() const {
+    return {host ? gpu.numa_node : gpu.index, host};
+  }
 };
 
 // A stream with two events to time it.
