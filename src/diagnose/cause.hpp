@@ -140,6 +140,10 @@ constexpr const char* check = "sudo p2pdoctor check";
 constexpr const char* try_acs = "sudo p2pdoctor fix --apply && sudo p2pdoctor check";
 }  // namespace command
 
+constexpr const char* cost_of_restart =
+    "Every job on the machine stops. The evidence goes too, so run `sudo nvidia-bug-report.sh` "
+    "first.";
+
 // Fixes that several causes share.
 Fix guard_fix();
 Fix bug_report_fix();

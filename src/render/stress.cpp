@@ -52,8 +52,9 @@ std::string stress_line(const Machine& machine) {
   for (const ErrorRate& rate : machine.error_rates)
     add_once(counters, std::string(name_of(rate.counter)));
   const bool climbed = std::ranges::any_of(machine.error_rates, &ErrorRate::warns);
-  return fmt::format("Under load for {:.0f} s{}: {} moved and checked. {}", run.seconds,
-                     run.complete ? "" : fmt::format(" of {:.0f}, and NOT finished", run.planned),
+  return fmt::format("Under load for {:.{}f} s{}: {} moved and checked. {}", run.seconds,
+                     run.seconds < 10 ? 1 : 0,
+                     run.complete ? "" : fmt::format(" of {:g}, and NOT finished", run.planned),
                      size_text(run.bytes),
                      counters.empty() ? "No error counter was judged."
                      : climbed        ? "Error counters climbed."

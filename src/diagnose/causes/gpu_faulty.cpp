@@ -52,9 +52,7 @@ Cause gpu_faulty() {
                              "Xid 13, 31 or 43, which are most often a program's own bug"},
           .fixes = {{"Keep jobs off that GPU, with CUDA_VISIBLE_DEVICES and the other GPUs' UUIDs.",
                      "One GPU less.", "Put the variable back as it was.", Aim::workaround},
-                    {"Power the machine off and on, which resets the GPU.",
-                     "Every job on the machine stops. The evidence goes too, so run `sudo "
-                     "nvidia-bug-report.sh` first.",
+                    {"Power the machine off and on, which resets the GPU.", cost_of_restart,
                      "Nothing to undo.", Aim::workaround},
                     {"If the fault returns, swap the card with another while the machine is off, "
                      "and see whether it follows the card.",

@@ -46,9 +46,7 @@ Cause gpu_lost() {
       .speaks_for = {"Xid 79, or \"has fallen off the bus\"",
                      "\"Unable to determine the device handle\"", "\"RmInitAdapter failed\""},
       .speaks_against = {"the GPU is only hidden, by a container or by CUDA_VISIBLE_DEVICES"},
-      .fixes = {{"Power the machine off and on; a warm reboot may not be enough.",
-                 "Every job on the machine stops. The evidence goes too, so run `sudo "
-                 "nvidia-bug-report.sh` first.",
+      .fixes = {{"Power the machine off and on; a warm reboot may not be enough.", cost_of_restart,
                  "Nothing to undo.", Aim::workaround},
                 {"With the machine off and unplugged, reseat the card and its power cables, and "
                  "check its cooling, riser and power supply. If the fault follows the card to "

@@ -166,9 +166,7 @@ Cause nvlink_down() {
                      "a pair joined by NVLink fails, is slow or is refused"},
       .speaks_against = {"every GPU of the model has the same links inactive",
                          "the cards have no bridge"},
-      .fixes = {{"Stop all GPU programs and reboot, which trains the links again.",
-                 "Every job on the machine stops. The evidence goes too, so run `sudo "
-                 "nvidia-bug-report.sh` first.",
+      .fixes = {{"Stop all GPU programs and reboot, which trains the links again.", cost_of_restart,
                  "Nothing to undo.", Aim::workaround},
                 {"Compare the GPUs in `nvidia-smi nvlink -s`. A link that is inactive on one and "
                  "up on its twins is the one to look at.",
