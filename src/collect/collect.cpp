@@ -20,6 +20,7 @@ Machine inspect_to(const Root& root, Depth depth) {
   if (!machine.driver.version.known() || depth == Depth::full)
     read_driver_version(root, machine.driver);
   read_surroundings(root, machine.system);
+  read_nics(root, depth, machine);
   read_pci_tree(root, depth, machine);
   return machine;
 }
@@ -32,6 +33,7 @@ Machine inspect(const Root& root) {
   Machine machine = inspect_to(root, Depth::full);
   read_system(root, machine);
   read_driver_files(root, machine);
+  if (!machine.nics.empty()) read_memlock_limit(root, machine.system);
   return machine;
 }
 

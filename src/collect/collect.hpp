@@ -10,11 +10,13 @@ namespace p2pdoctor::collect {
 // All that can be learnt without loading the driver, but for the kernel log.
 Machine inspect(const Root& root);
 
-// The part that decides whether a stored verdict still holds: boot, driver version, PCI tree and
-// surroundings. It reads no file that could wake a GPU or wait on its driver.
+// The part that decides whether a stored verdict still holds: boot, driver version, PCI tree, NICs
+// and surroundings. It reads no file that could wake a GPU or wait on its driver.
 Machine inspect_briefly(const Root& root);
 
 enum class Depth { brief, full };
+void read_nics(const Root& root, Depth depth, Machine& machine);  // before the PCI tree
+void read_memlock_limit(const Root& root, System& system);
 void read_pci_tree(const Root& root, Depth depth, Machine& machine);
 std::vector<Reading> read_aer_counters(const Root& root, const Machine& machine);
 void read_surroundings(const Root& root, System& system);  // the container and the environment

@@ -147,7 +147,8 @@ void read_pci_tree(const Root& root, Depth depth, Machine& machine) {
       read_bars(root, device, machine.ensure_gpu(device.bus_id));
     }
   }
-  if (machine.system.privileged.is(false) && machine.gpus.size() > 1) {
+  if (machine.system.privileged.is(false) &&
+      machine.gpus.size() + machine.active_nics().size() > 1) {
     machine.note("ACS is unknown: only root outside a container can read it.");
   }
 }

@@ -43,6 +43,8 @@ constexpr int has_managed = 83;      // CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY
 constexpr int coherent_host =
     100;                      // CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES
 constexpr int has_vmm = 102;  // CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED
+constexpr int has_gpudirect = 116;  // CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_SUPPORTED
+constexpr int has_dma_buf = 124;    // CU_DEVICE_ATTRIBUTE_DMA_BUF_SUPPORTED
 constexpr int has_multicast = 132;  // CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED
 constexpr int peer_atomics = 3;     // CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED
 
@@ -55,6 +57,7 @@ constexpr unsigned lazy_peering = 1;         // CU_IPC_MEM_LAZY_ENABLE_PEER_ACCE
 constexpr int pinned = 1;                    // CU_MEM_ALLOCATION_TYPE_PINNED
 constexpr int on_device = 1;                 // CU_MEM_LOCATION_TYPE_DEVICE
 constexpr int posix_descriptor = 1;          // CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+constexpr int dma_buf_descriptor = 1;        // CU_MEM_RANGE_HANDLE_TYPE_DMA_BUF_FD
 constexpr int read_write = 3;                // CU_MEM_ACCESS_FLAGS_PROT_READWRITE
 }  // namespace cu
 
@@ -154,6 +157,7 @@ struct Cuda {
   Entry<Address, Size, Size, Address, Address> vmm_map{library, "cuMemMap"};
   Entry<Address, Size> vmm_unmap{library, "cuMemUnmap"};
   Entry<Address, Size, const Access*, Size> vmm_set_access{library, "cuMemSetAccess"};
+  Entry<void*, Address, Size, int, Address> export_range{library, "cuMemGetHandleForAddressRange"};
 
   Entry<Size*, const MulticastProperties*, int> multicast_granularity{library,
                                                                       "cuMulticastGetGranularity"};

@@ -46,6 +46,8 @@ void describe_device(int ordinal, Machine& machine) {
   }
   if (const auto mode = attribute(cu::compute_mode)) gpu.exclusive.set(*mode != 0, from);
   if (const auto claim = attribute(cu::has_multicast)) gpu.multicast.set(*claim != 0, from);
+  if (const auto claim = attribute(cu::has_gpudirect)) gpu.gpudirect.set(*claim != 0, from);
+  if (const auto claim = attribute(cu::has_dma_buf)) gpu.dma_buf.set(*claim != 0, from);
   if (attribute(cu::has_watchdog) == 1) gpu.drives_display.set(true, from);
 }
 

@@ -14,6 +14,10 @@ Library::Library(const char* name) : handle_(::dlopen(name, RTLD_NOW | RTLD_LOCA
 
 void* Library::find(const char* symbol) const { return ::dlsym(handle_, symbol); }
 
+void* Library::find(const char* symbol, const char* version) const {
+  return ::dlvsym(handle_, symbol, version);
+}
+
 std::string Library::path() const {
   const link_map* loaded = nullptr;
   return ::dlinfo(handle_, RTLD_DI_LINKMAP, &loaded) == 0 ? loaded->l_name : "";

@@ -22,6 +22,7 @@ class Library {
  public:
   explicit Library(const char* name);  // throws DriverError
   [[nodiscard]] void* find(const char* symbol) const;
+  [[nodiscard]] void* find(const char* symbol, const char* version) const;
   [[nodiscard]] std::string path() const;
 
  private:

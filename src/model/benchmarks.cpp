@@ -77,6 +77,9 @@ std::vector<Benchmark> list_benchmarks() {
   add("stress_read_sm", Method::kernel, Series::load).reads = true;
   add(benchmark::stress_host, Method::engine, Series::load).shape = Shape::host;
 
+  for (const auto name : {benchmark::nic_alone, benchmark::nic_stress})
+    add(name, Method::engine, Series::nic).shape = Shape::nic;
+
   add("simpleP2P_memcpy", Method::engine, Series::foreign);
   for (const bool staged : {false, true}) {
     Benchmark& sum = add(staged ? "p2p_off_bidirectional_sum" : "p2p_on_bidirectional_sum",

@@ -10,6 +10,7 @@ enum class Shape {
   host,      // one GPU and the host
   all_host,  // the same, while every other GPU does likewise
   local,     // within one GPU
+  nic,       // from one GPU through a NIC and back
   pair,
   all_to_one,  // every peer accesses one GPU; the figure is their total
   one_to_all,
@@ -35,6 +36,7 @@ enum class Series {
   brief,    // what `check` adds
   sweep,    // a listed one, repeated at many sizes
   load,     // what `stress` measures, with all links busy
+  nic,      // what is measured on a path to a NIC, and listed with that path
   foreign,  // only another tool measures it
 };
 
@@ -78,6 +80,8 @@ constexpr std::string_view from_host = "host_to_device_memcpy_ce";
 constexpr std::string_view to_host = "device_to_host_memcpy_ce";
 constexpr std::string_view stress_write = "stress_write_ce";
 constexpr std::string_view stress_host = "stress_host_ce";
+constexpr std::string_view nic_alone = "nic_loopback";
+constexpr std::string_view nic_stress = "stress_nic_loopback";
 constexpr std::string_view all_reduce =
     "nccl_all_reduce_busbw";  // of nccl-tests; `samples` is its ranks
 constexpr std::string_view other_collective = "nccl_busbw";

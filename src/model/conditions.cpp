@@ -26,6 +26,7 @@ Conditions conditions_of(const Machine& machine) {
   const bool from_a_file = version.evidence().source.starts_with('/');
   Conditions conditions{machine.system.boot_id.value_or(""),
                         from_a_file ? version.value_or("") : ""};
+  conditions.peermem = machine.system.peermem.is(true);
   for (const PciDevice& device : machine.pci) {
     conditions.ports.push_back(
         {device.bus_id, device.acs_control.value(), device.iommu_type.value_or("")});

@@ -58,7 +58,9 @@ struct Gpu {
   Fact<bool> row_remap_failed;
   Fact<std::int64_t> pcie_replays;
   Fact<bool> fabric_ready;
-  Fact<bool> multicast;             // is claimed
+  Fact<bool> multicast;  // is claimed, as are the next two
+  Fact<bool> gpudirect;
+  Fact<bool> dma_buf;
   std::vector<Throttle> throttles;  // any that were seen
   Fact<int> sm_clock_mhz;           // the lowest under stress; an idle GPU's says nothing
   Fact<int> max_sm_clock_mhz;
@@ -114,6 +116,8 @@ struct Gpu {
     field("pcie_replays", pcie_replays);
     field("fabric_ready", fabric_ready);
     field("multicast", multicast);
+    field("gpudirect", gpudirect);
+    field("dma_buf", dma_buf);
     field.if_present("throttles", throttles);
     field("sm_clock_mhz", sm_clock_mhz);
     field("max_sm_clock_mhz", max_sm_clock_mhz);

@@ -35,10 +35,12 @@ struct PastFault {
   bool stands = false;
   bool intermittent = false;
   std::string cleared_at{};  // empty also if a later fault of the same test took its place
+  std::string nic{};
 
   void fields(auto& field) {
     field("subject", subject);
     field("gpus", gpus);
+    field.if_present("nic", nic);
     field("test", test);
     field("reason", reason);
     field("time", time);

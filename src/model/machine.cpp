@@ -52,6 +52,26 @@ Subject Machine::subject(SubjectKind kind, const std::vector<int>& indices) cons
   return subject;
 }
 
+Subject Machine::subject(const NicPathId& path) const {
+  return {SubjectKind::nic_path, {id_of(path.gpu)}, nic(path.nic)->id()};
+}
+
+const Nic* Machine::nic(const std::string& name) const {
+  const Nic* found = nullptr;
+  for (const Nic& port : nics) {
+    if (port.name == name && (!found || (port.active() && !found->active()))) found = &port;
+  }
+  return found;
+}
+
+std::vector<const Nic*> Machine::active_nics() const {
+  std::vector<const Nic*> cards;
+  for (const Nic& port : nics) {
+    if (port.active() && nic(port.name) == &port) cards.push_back(&port);
+  }
+  return cards;
+}
+
 std::vector<int> Machine::gpus_in_scope() const {
   std::vector<int> indices;
   for (const Gpu& gpu : gpus) {
@@ -78,12 +98,14 @@ std::size_t Machine::count_pairs(PairVerdict verdict) const {
 }
 
 bool Machine::has_faults() const {
-  return std::ranges::any_of(pairs, &Pair::faulty) || !faulty_gpus().empty() || !groups.empty();
+  return std::ranges::any_of(pairs, &Pair::faulty) || !faulty_gpus().empty() || !groups.empty() ||
+         std::ranges::any_of(nic_paths, &NicPath::faulty);
 }
 
 bool Machine::has_untested() const {
   return std::ranges::any_of(gpus, &Gpu::left_untested) ||
-         std::ranges::any_of(pairs, &Pair::left_untested);
+         std::ranges::any_of(pairs, &Pair::left_untested) ||
+         (source != Source::text && std::ranges::any_of(nic_paths, &NicPath::left_untested));
 }
 
 const Pair* Machine::pair(int from, int to) const {
@@ -131,6 +153,14 @@ Pair& Machine::ensure_pair(int from, int to) {
   added.from = from;
   added.to = to;
   return added;
+}
+
+NicPath& Machine::ensure_nic_path(const NicPathId& id) {
+  const auto known = std::ranges::find(nic_paths, id, &NicPath::id);
+  if (known != nic_paths.end()) return *known;
+  const auto next =
+      std::ranges::find_if(nic_paths, [&](const NicPath& path) { return path.id() > id; });
+  return *nic_paths.insert(next, {id.gpu, id.nic});
 }
 
 void Machine::order_gpus() {

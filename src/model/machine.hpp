@@ -38,6 +38,8 @@ struct Requirements {
   bool nvlink = false;
   std::optional<double> min_bandwidth{};
   std::optional<Baseline> baseline{};
+  std::optional<int> nics{};
+  bool rdma = false;
 
   void fields(auto& field) {
     field("gpus", gpus);
@@ -45,6 +47,8 @@ struct Requirements {
     field("nvlink", nvlink);
     field("min_bandwidth", min_bandwidth);
     field.if_present("baseline", baseline);
+    field.if_present("nics", nics);
+    field.if_present("rdma", rdma);
   }
 };
 
@@ -62,6 +66,7 @@ struct Machine {
   std::vector<Pair> pairs;
   std::vector<Nic> nics;
   std::vector<NicPath> nic_paths;
+  bool nics_left_out = false;  // by --nics none
   std::vector<Group> groups;
   std::vector<Collective> collectives;
   std::optional<Multicast> multicast;
@@ -82,16 +87,20 @@ struct Machine {
   [[nodiscard]] GpuId id_of(int index) const;
   [[nodiscard]] std::optional<int> index_of(const GpuId& id) const;
   [[nodiscard]] Subject subject(SubjectKind kind, const std::vector<int>& indices) const;
+  [[nodiscard]] Subject subject(const NicPathId& path) const;
   // True also for a GPU that a text names by address without saying which one it is.
   [[nodiscard]] bool is_gpu(const std::optional<BusId>& bus_id) const;
   [[nodiscard]] std::vector<int> gpus_in_scope() const;
   [[nodiscard]] int gpus_seen_by_cuda() const;
   [[nodiscard]] std::vector<int> faulty_gpus() const;
   [[nodiscard]] std::size_t count_pairs(PairVerdict verdict) const;
-  [[nodiscard]] bool has_faults() const;    // in a pair, a GPU or a group
-  [[nodiscard]] bool has_untested() const;  // a pair, or a GPU in scope
+  [[nodiscard]] bool has_faults() const;    // in a pair, a GPU, a group or a path to a NIC
+  [[nodiscard]] bool has_untested() const;  // a pair, a GPU in scope, or a live path to a NIC
   [[nodiscard]] Pair* pair(int from, int to);
   [[nodiscard]] const Pair* pair(int from, int to) const;
+  [[nodiscard]] const Nic* nic(
+      const std::string& name) const;                         // its first active port, or its first
+  [[nodiscard]] std::vector<const Nic*> active_nics() const;  // one port of each card
   [[nodiscard]] const PciDevice* device(const std::optional<BusId>& bus_id) const;
   [[nodiscard]] std::vector<const Event*> events_of(EventKind kind) const;
 
@@ -102,6 +111,7 @@ struct Machine {
   // These add what is missing. After adding GPUs, call order_gpus() before forming pairs.
   Gpu& ensure_gpu(const BusId& bus_id);
   Pair& ensure_pair(int from, int to);
+  NicPath& ensure_nic_path(const NicPathId& id);
   void order_gpus();
 
   void record(const Event& event);
@@ -115,6 +125,7 @@ struct Machine {
     field("pairs", pairs);
     field.if_present("nics", nics);
     field.if_present("nic_paths", nic_paths);
+    field.if_present("nics_left_out", nics_left_out);
     field.if_present("groups", groups);
     field.if_present("collectives", collectives);
     field.if_present("multicast", multicast);

@@ -47,7 +47,7 @@ struct ProbeResult {
   std::optional<Mismatch> mismatch{};
   std::optional<Evidence> evidence{};
   std::optional<Why> code{};
-  std::optional<int> error{};  // the driver's number
+  std::optional<int> error{};  // the driver's number, a NIC's errno or its completion's status
 
   [[nodiscard]] bool is(Probe probe) const { return name == name_of(probe); }
   [[nodiscard]] bool passed() const { return result == Outcome::pass; }

@@ -25,10 +25,14 @@ enum class Why {
   gpu_failed,
   refused,      // by the surroundings: no memory, a missing call, exclusive mode
   not_offered,  // by the driver
+  memlock,      // a NIC could not pin memory
+  no_loopback,  // a NIC could not connect to itself
+  port_down,
   // It failed.
   no_answer,
   worker_died,
   driver_error,
+  completion,  // of a NIC, with an error
   froze,
   // The GPU is out of reach.
   left_out,  // by --gpus
@@ -44,12 +48,12 @@ enum class Why {
   uncovered,
 };
 constexpr auto enum_names(Why /*unused*/) {
-  return std::array{"risky",    "busy",        "marked",       "passive",       "interrupted",
-                    "deadline", "stopped",     "locked",       "after-failure", "gpu-failed",
-                    "refused",  "not-offered", "no-answer",    "worker-died",   "driver-error",
-                    "froze",    "left-out",    "hidden",       "other-driver",  "invisible",
-                    "no-cuda",  "expired",     "logged-fault", "forgotten",     "withdrawn",
-                    "uncovered"};
+  return std::array{"risky",     "busy",         "marked",       "passive",       "interrupted",
+                    "deadline",  "stopped",      "locked",       "after-failure", "gpu-failed",
+                    "refused",   "not-offered",  "memlock",      "no-loopback",   "port-down",
+                    "no-answer", "worker-died",  "driver-error", "completion",    "froze",
+                    "left-out",  "hidden",       "other-driver", "invisible",     "no-cuda",
+                    "expired",   "logged-fault", "forgotten",    "withdrawn",     "uncovered"};
 }
 
 struct Reason {

@@ -64,6 +64,7 @@ struct Finding {
   std::string summary;
   std::vector<int> gpus;
   std::vector<PairId> pairs;
+  std::vector<NicPathId> nic_paths;
   std::vector<BusId> devices;  // the bridges to blame
   std::vector<int> ranks;      // who is to blame, and not who complained
   std::vector<std::string> hosts;
@@ -78,6 +79,7 @@ struct Finding {
     field("summary", summary);
     field("gpus", gpus);
     field("pairs", pairs);
+    field.if_present("nic_paths", nic_paths);
     field("devices", devices);
     field.if_present("ranks", ranks);
     field.if_present("hosts", hosts);

@@ -45,6 +45,9 @@ struct System {
   Fact<bool> container;
   Fact<bool> privileged;  // may read all of PCI configuration space
   Fact<std::int64_t> shm_bytes;
+  // These two are read only where there is a NIC.
+  Fact<bool> peermem;                // a peer-memory module shows where NCCL looks for it
+  Fact<std::int64_t> memlock_bytes;  // the user's limit, also under sudo; -1 for none
   std::vector<Setting> environment;
   std::vector<Setting> packages;
 
@@ -67,6 +70,8 @@ struct System {
     field("container", container);
     field("privileged", privileged);
     field("shm_bytes", shm_bytes);
+    field("peermem", peermem);
+    field("memlock_bytes", memlock_bytes);
     field("environment", environment);
     field("packages", packages);
   }

@@ -1,6 +1,8 @@
 #include "pci/tree.hpp"
 
 #include <algorithm>
+#include <climits>
+#include <map>
 #include <set>
 
 #include "model/text.hpp"
@@ -10,9 +12,11 @@ namespace p2pdoctor::pci {
 namespace {
 
 struct Route {
+  const PciDevice* from = nullptr;
+  const PciDevice* to = nullptr;
   Devices bridges;
   const PciDevice* meeting_point = nullptr;
-  // The devices on the root bus above each GPU, or null where the tree has a gap.
+  // The devices on the root bus above each end, or null where the tree has a gap.
   const PciDevice* from_root = nullptr;
   const PciDevice* to_root = nullptr;
 
@@ -24,12 +28,13 @@ const PciDevice* root_of(const PciDevice* device, const Devices& above) {
   return top && top->on_root_bus ? top : nullptr;
 }
 
-Route route_of(const Machine& machine, const Pair& pair) {
-  const auto& from_id = machine.gpu(pair.from).bus_id;
-  const auto& to_id = machine.gpu(pair.to).bus_id;
+Route route_of(const Machine& machine, const std::optional<BusId>& from_id,
+               const std::optional<BusId>& to_id) {
   const Devices above_from = ancestors(machine, from_id);
   const Devices above_to = ancestors(machine, to_id);
   Route route;
+  route.from = machine.device(from_id);
+  route.to = machine.device(to_id);
   route.from_root = root_of(machine.device(from_id), above_from);
   route.to_root = root_of(machine.device(to_id), above_to);
   for (const PciDevice* bridge : above_from) {
@@ -46,15 +51,24 @@ Route route_of(const Machine& machine, const Pair& pair) {
   return route;
 }
 
-std::optional<PathClass> class_of(const Machine& machine, const Pair& pair, const Route& route) {
+Route route_of(const Machine& machine, const Pair& pair) {
+  return route_of(machine, machine.gpu(pair.from).bus_id, machine.gpu(pair.to).bus_id);
+}
+
+Route route_of(const Machine& machine, const NicPathId& path) {
+  const Nic* nic = machine.nic(path.nic);
+  return route_of(machine, machine.gpu(path.gpu).bus_id, nic ? nic->bus_id : std::nullopt);
+}
+
+std::optional<PathClass> class_of(const Route& route) {
   constexpr std::size_t ports_of_one_switch = 3;
   if (route.meeting_point) {
     return route.bridges.size() <= ports_of_one_switch ? PathClass::pix : PathClass::pxb;
   }
   if (!route.complete()) return std::nullopt;
   if (route.from_root->bus_id.same_bus(route.to_root->bus_id)) return PathClass::phb;
-  const auto from_node = machine.device(machine.gpu(pair.from).bus_id)->numa_node;
-  const auto to_node = machine.device(machine.gpu(pair.to).bus_id)->numa_node;
+  const auto from_node = route.from->numa_node;
+  const auto to_node = route.to->numa_node;
   if (!from_node || !to_node) return std::nullopt;
   return from_node == to_node ? PathClass::node : PathClass::sys;
 }
@@ -113,7 +127,9 @@ void prune(Machine& machine) {
   std::set<BusId> kept;
   for (const PciDevice& device : machine.pci) {
     const bool first_host_bridge = device.bus_id == BusId{};
-    const bool wanted = device.is_gpu() || machine.gpu_at(device.bus_id) || device.is_for_guests();
+    const bool is_nic = std::ranges::count(machine.nics, device.bus_id, &Nic::bus_id) > 0;
+    const bool wanted =
+        device.is_gpu() || machine.gpu_at(device.bus_id) || is_nic || device.is_for_guests();
     if (wanted || first_host_bridge || device.is_nvswitch()) kept.insert(device.bus_id);
     if (!wanted) continue;
     for (const PciDevice* bridge : ancestors(machine, device.bus_id)) kept.insert(bridge->bus_id);
@@ -127,9 +143,32 @@ void trace_paths(Machine& machine) {
   if (machine.source == Source::loopback) return;
   for (Pair& pair : machine.pairs) {
     const Route route = route_of(machine, pair);
-    if (const auto path = class_of(machine, pair, route)) pair.path.set(*path, {"PCI tree"});
+    if (const auto path = class_of(route)) pair.path.set(*path, {"PCI tree"});
     if (auto bridges = redirecting(route)) pair.acs_redirect = std::move(bridges);
   }
+  for (NicPath& path : machine.nic_paths) {
+    const Route route = route_of(machine, path.id());
+    if (const auto found = class_of(route)) path.path = found;
+    if (auto bridges = redirecting(route)) path.acs_redirect = std::move(bridges);
+  }
+}
+
+std::vector<NicPathId> nearest_nics(const Machine& machine, int gpu) {
+  constexpr std::size_t most = 4;
+  std::map<int, std::vector<NicPathId>> by_distance;
+  for (const Nic* nic : machine.active_nics()) {
+    if (nic->testable.is(false)) continue;
+    const NicPathId path{gpu, nic->name};
+    const auto distance = class_of(route_of(machine, path));
+    by_distance[distance ? static_cast<int>(*distance) : INT_MAX].push_back(path);
+  }
+  if (by_distance.empty()) return {};
+  auto& nearest = by_distance.begin()->second;
+  if (nearest.size() <= most) return nearest;
+  // In a guest all may look equally near. Each GPU then starts at another.
+  std::ranges::rotate(nearest, nearest.begin() + gpu % std::ssize(nearest));
+  nearest.resize(most);
+  return nearest;
 }
 
 }  // namespace p2pdoctor::pci

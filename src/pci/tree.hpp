@@ -25,10 +25,13 @@ bool translates(const Fact<std::string>& iommu_type);
 // Sapphire Rapids or later, by the ids that the driver looks for.
 bool is_recent_xeon_chipset(const PciDevice& device);
 
-// Drops the devices that have nothing to do with the GPUs.
+// Drops the devices that have nothing to do with the GPUs and the NICs.
 void prune(Machine& machine);
 
-// Sets each pair's path class and redirecting bridges from the tree, where it shows them.
+// Sets each pair's and NIC path's class and redirecting bridges from the tree, where it shows them.
 void trace_paths(Machine& machine);
+
+// The paths to the nearest of the active NICs that can be tested, at most four.
+std::vector<NicPathId> nearest_nics(const Machine& machine, int gpu);
 
 }  // namespace p2pdoctor::pci

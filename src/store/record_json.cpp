@@ -99,7 +99,8 @@ struct Piece {
 // The rest of the program relies on these without asking again.
 bool is_well_formed(const Result& result) {
   const std::size_t count = result.subject.gpus.size();
-  const std::array fits{count == 0, count == 1, count == 2, count >= 1};
+  const std::array fits{count == 0, count == 1, count == 2, count >= 1,
+                        count == 1 && !result.subject.nic.empty()};
   return fits.at(static_cast<std::size_t>(result.subject.kind)) && result.culprit.size() <= 2 &&
          (result.is_test() ? count > 0 : result.probe.code.has_value());
 }
