@@ -47,6 +47,15 @@ void choose_nccl(const std::string& library, engine::CheckOptions& options) {
   options.nccl_library = file.lexically_normal();
 }
 
+engine::NicChoice nic_choice(const std::string& list) {
+  using Kind = engine::NicChoice::Kind;
+  if (list == "all") return {Kind::all};
+  if (list == "none") return {Kind::none};
+  const auto names = split(list, ",");
+  if (names.empty()) throw InputError("--nics takes names such as mlx5_0,mlx5_1, or all, or none");
+  return {Kind::listed, {names.begin(), names.end()}};
+}
+
 CLI::Validator seconds_validator() {
   return {[](const std::string& text) -> std::string {
             const double seconds = leading_number(text).value_or(0);
@@ -97,6 +106,11 @@ void add_safety_options(CLI::App& command, engine::CheckOptions& options) {
   });
   command.add_flag("--cautious", options.cautious,
                    "Also gate the pairs that a terminal would be asked about");
+  command
+      .add_option_function<std::string>(
+          "--nics", [&options](const std::string& list) { options.nics = nic_choice(list); },
+          "Test each GPU with these NICs, or all, or none; by default with its nearest")
+      ->type_name("LIST");
   command.add_flag("--keep-going", options.keep_going, "Go on after a hang");
 }
 
@@ -137,15 +151,23 @@ void add_requirement_options(CLI::App& command, engine::CheckOptions& options) {
   const auto require = [&options](const Words& kinds) {
     options.required.p2p = has(kinds, "p2p");
     options.required.nvlink = has(kinds, "nvlink");
+    options.required.rdma = has(kinds, "rdma");
   };
-  command.add_option_function<Words>("--require", require, "A pair without this is a problem")
-      ->check(CLI::IsMember({"p2p", "nvlink"}))
+  command
+      .add_option_function<Words>(
+          "--require", require, "A pair without p2p or nvlink, or a GPU without rdma, is a problem")
+      ->check(CLI::IsMember({"p2p", "nvlink", "rdma"}))
       ->allow_extra_args(false);
   command
       .add_option_function<int>(
           "--expect-gpus", [&options](int count) { options.required.gpus = count; },
           "Fewer GPUs than this is a problem")
       ->check(CLI::Range(1, max_gpus));
+  command
+      .add_option_function<int>(
+          "--expect-nics", [&options](int count) { options.required.nics = count; },
+          "Fewer NICs with an active port than this is a problem")
+      ->check(CLI::Range(1, static_cast<int>(max_nics)));
   command
       .add_option_function<double>(
           "--min-bandwidth", [&options](double least) { options.required.min_bandwidth = least; },

@@ -17,6 +17,8 @@ bool every_failure(const Pairs& pairs, const std::function<bool(const ProbeResul
   });
 }
 
+}  // namespace
+
 std::optional<Symptom> symptom_of(PairVerdict verdict) {
   switch (verdict) {
     case PairVerdict::unavailable:
@@ -33,8 +35,6 @@ std::optional<Symptom> symptom_of(PairVerdict verdict) {
       return std::nullopt;
   }
 }
-
-}  // namespace
 
 Pairs where(const Pairs& pairs, const PairTest& test) {
   Pairs chosen;

@@ -11,6 +11,7 @@
 namespace p2pdoctor::diagnose {
 
 using Pairs = std::vector<const Pair*>;
+using NicPaths = std::vector<const NicPath*>;
 using PairTest = std::function<bool(const Pair&)>;
 
 Pairs where(const Pairs& pairs, const PairTest& test);
@@ -80,6 +81,7 @@ struct Case {
   [[nodiscard]] std::vector<const Gpu*> gpus_of(const Pairs& pairs) const;
 };
 
+std::optional<Symptom> symptom_of(PairVerdict verdict);
 std::vector<Symptom> symptoms_of(const Machine& machine);
 
 }  // namespace p2pdoctor::diagnose

@@ -21,6 +21,20 @@ Draft& Draft::on(const Pairs& pairs) {
   return *this;
 }
 
+Draft& Draft::on(const NicPaths& paths) {
+  std::size_t quoted = 0;
+  for (const NicPath* path : paths) {
+    insert_sorted(finding_.nic_paths, path->id());
+    on(machine_->gpu(path->gpu));
+    const bool was_held_back = path->left_untested() && path->code <= Why::locked;
+    if (path->reason.empty() || was_held_back || ++quoted > most_tests_quoted) continue;
+    because({"test", {}, path->label() + ": " + path->reason});
+    if (quoted == 1 && path->broken() && path->passed(NicProbe::host))
+      because({"control", {}, "the same transfer between two host buffers is correct"});
+  }
+  return *this;
+}
+
 Draft& Draft::on(const Gpu& gpu) {
   insert_sorted(finding_.gpus, gpu.index);
   return *this;
@@ -57,6 +71,7 @@ void Draft::detach_from_gpus() {
     if (const auto& bus_id = machine_->gpu(index).bus_id) blaming(*bus_id);
   }
   finding_.pairs.clear();
+  finding_.nic_paths.clear();
 }
 
 Draft& Draft::because(const Evidence& evidence) {
@@ -134,6 +149,7 @@ void Draft::renumber_for(const Machine& latest) {
   const auto count = static_cast<int>(latest.gpus.size());
   std::erase_if(finding_.gpus, [&](int index) { return index >= count; });
   std::erase_if(finding_.pairs, [&](PairId pair) { return std::max(pair.from, pair.to) >= count; });
+  std::erase_if(finding_.nic_paths, [&](const NicPathId& path) { return path.gpu >= count; });
   const std::string driver = machine_->driver.version.value_or("");
   const bool other_driver = !driver.empty() && !latest.driver.version.is(driver);
   finding_.summary =

@@ -34,6 +34,7 @@ class Draft {
         weight_(weight) {}
 
   Draft& on(const Pairs& pairs);
+  Draft& on(const NicPaths& paths);  // and quotes why they are not verified
   Draft& on(const Gpu& gpu);
   Draft& blaming(const BusId& bridge);
   Draft& blaming_ranks(const std::vector<int>& ranks);  // and names their hosts

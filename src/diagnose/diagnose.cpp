@@ -127,6 +127,10 @@ void diagnose(Report& report) {
   set_limits(report.machine);
   set_collective_limits(report.machine);
   report.symptoms = symptoms_of(report.machine);
+  // A path to a NIC shows its symptom without making any pair a suspect.
+  for (const NicPath& path : report.machine.nic_paths) {
+    if (path.faulty()) add_once(report.symptoms, symptom_of(path.verdict).value());
+  }
   for (Machine& run : report.earlier_runs) {
     pci::trace_paths(run);
     set_limits(run);

@@ -102,4 +102,15 @@ std::optional<double> pair_limit(const Machine& machine, const Pair& pair) {
   return narrowest(hops);
 }
 
+std::optional<double> nic_path_limit(const Machine& machine, const NicPath& path) {
+  const Nic& nic = *machine.nic(path.nic);
+  const PciDevice* device = machine.device(nic.bus_id);
+  if (!path.under_switch() || !nic.rate.known()) return std::nullopt;
+  const double port = *nic.rate / 8.0;
+  std::vector<Hop> hops{own_hop(machine, machine.gpu(path.gpu))};
+  if (device && !machine.system.guest.is(true))
+    hops.push_back(hop_below_port(machine, *device, false));
+  return std::min(port, narrowest(hops).value_or(port));
+}
+
 }  // namespace p2pdoctor::diagnose

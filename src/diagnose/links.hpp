@@ -28,5 +28,7 @@ Hop narrowest_uplink(const Machine& machine, const Gpu& gpu);
 // What the narrowest link allows in one direction, in GB/s.
 std::optional<double> host_limit(const Machine& machine, const Gpu& gpu);
 std::optional<double> pair_limit(const Machine& machine, const Pair& pair);
+// The port's rate counts too. Beyond a switch, nothing says what a CPU should forward.
+std::optional<double> nic_path_limit(const Machine& machine, const NicPath& path);
 
 }  // namespace p2pdoctor::diagnose

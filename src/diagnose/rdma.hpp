@@ -12,6 +12,16 @@ constexpr const char* limits = "grep 'locked memory' /proc/JOB_PID/limits";
 constexpr const char* ports = "ibstat";
 }  // namespace command
 
+NicPaths nic_paths_where(const Case& facts, const std::function<bool(const NicPath&)>& test);
+
+// The NIC passed between two host buffers, and failed or crawled with GPU memory.
+bool is_blocked(const NicPath& path);
+// A job could send through it: it is no path that NCCL would avoid, or the driver refuse.
+bool is_in_play(const Machine& machine, const NicPath& path);
+
+// Names the paths, and puts what keeps a job off them in place of the fix for pairs.
+Draft& blame_paths(Draft& draft, const NicPaths& paths);
+
 // The sign of a port that went down, or of one that a tool refused to use.
 const Sign* port_failure(const Case& facts);
 

@@ -68,11 +68,26 @@ std::string on_unexplained_failure(const Job& job) {
   return "No rule explains this failure.";
 }
 
+void remark_on_nic_paths(const Machine& machine, std::vector<std::string>& remarks) {
+  for (const NicPath& path : machine.nic_paths) {
+    const ProbeResult* control = path.probe(NicProbe::host);
+    if (!path.broken() || !control || control->result == Outcome::skipped) continue;
+    add_once(remarks, control->passed()
+                          ? path.nic +
+                                " works between two host buffers, so the fault is in its access to "
+                                "GPU memory, and not in the network."
+                          : path.nic +
+                                " fails between two host buffers too, so the GPU is not to blame. "
+                                "Look at the NIC, its firmware and its slot.");
+  }
+}
+
 }  // namespace
 
 std::vector<std::string> remarks_on(const Machine& machine) {
   std::vector<std::string> remarks = remarks_on_repairs(machine);
   std::ranges::move(remarks_on_collectives(machine), std::back_inserter(remarks));
+  remark_on_nic_paths(machine, remarks);
   remark_on_boot_options(machine.system, remarks);
   for (const Event* event : xids_of(machine, XidGroup::application)) {
     add_once(remarks,

@@ -6,6 +6,16 @@
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::diagnose {
+namespace {
+
+bool has_redirecting_switch(const Machine& machine, const auto& link) {
+  return link.acs_redirect && std::ranges::any_of(*link.acs_redirect, [&](const BusId& id) {
+           const PciDevice* bridge = machine.device(id);
+           return bridge ? pci::is_switch_port(*bridge) : link.under_switch();
+         });
+}
+
+}  // namespace
 
 bool translated_by_iommu(const Machine& machine, const Pair& pair) {
   return pci::translates(pci::iommu_type(machine, machine.gpu(pair.from))) ||
@@ -13,10 +23,16 @@ bool translated_by_iommu(const Machine& machine, const Pair& pair) {
 }
 
 bool redirected_at_switch(const Machine& machine, const Pair& pair) {
-  return pair.acs_redirect && std::ranges::any_of(*pair.acs_redirect, [&](const BusId& id) {
-           const PciDevice* bridge = machine.device(id);
-           return bridge ? pci::is_switch_port(*bridge) : pair.under_switch();
-         });
+  return has_redirecting_switch(machine, pair);
+}
+
+bool translated_by_iommu(const Machine& machine, const NicPath& path) {
+  return pci::translates(pci::iommu_type(machine, machine.gpu(path.gpu))) ||
+         pci::translates(pci::iommu_type(machine, *machine.nic(path.nic)));
+}
+
+bool redirected_at_switch(const Machine& machine, const NicPath& path) {
+  return has_redirecting_switch(machine, path);
 }
 
 bool claimed_falsely(const Machine& machine, const Pair& pair) {
@@ -45,6 +61,22 @@ std::string doubt_about(const Machine& machine, const Pair& pair) {
   const bool acs_unread =
       pair.on_pcie() && pair.under_switch() && !pair.acs_redirect && !machine.system.guest.is(true);
   return acs_unread ? "the GPUs share a switch whose ACS state only root can read" : "";
+}
+
+std::string risk_of(const Machine& machine, const NicPath& path) {
+  if (machine.system.guest.is(true)) return {};
+  if (translated_by_iommu(machine, path)) return "the IOMMU translates the DMA between GPU and NIC";
+  if (redirected_at_switch(machine, path))
+    return "a switch port between GPU and NIC redirects their traffic";
+  return {};
+}
+
+std::string doubt_about(const Machine& machine, const NicPath& path) {
+  if (machine.gpu(path.gpu).drives_display.is(true))
+    return "GPU " + std::to_string(path.gpu) + " drives a display, which a hang could freeze";
+  const bool acs_unread =
+      path.under_switch() && !path.acs_redirect && !machine.system.guest.is(true);
+  return acs_unread ? "GPU and NIC share a switch whose ACS state only root can read" : "";
 }
 
 }  // namespace p2pdoctor::diagnose

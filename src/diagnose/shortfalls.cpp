@@ -6,6 +6,7 @@
 
 #include "diagnose/baseline.hpp"
 #include "diagnose/speed.hpp"
+#include "model/gpudirect.hpp"
 #include "model/text.hpp"
 
 namespace p2pdoctor::diagnose {
@@ -51,7 +52,28 @@ void add_speed_shortfall(const Machine& machine, std::vector<std::string>& short
 bool lacks_p2p(const Pair& pair) { return pair.claimed.is(false); }
 bool lacks_nvlink(const Pair& pair) { return pair.on_pcie() || pair.claimed.is(false); }
 
+bool lacks_nics(const Requirements& required, const Machine& machine) {
+  return std::ssize(machine.active_nics()) < required.nics;
+}
+
+// A path that is offered and untested leaves the node unknown, and a broken one is a problem
+// anyway.
+std::vector<int> gpus_without_rdma(const Machine& machine) {
+  std::vector<int> gpus = machine.gpus_in_scope();
+  for (const NicPath& path : machine.nic_paths) {
+    const bool offered =
+        offers_gpudirect(machine, path.id()) || path.passed(NicProbe::peermem_read);
+    if (offered && machine.nic(path.nic)->active()) std::erase(gpus, path.gpu);
+  }
+  return gpus;
+}
+
 }  // namespace
+
+bool lacks_required_rdma(const Machine& machine) {
+  return lacks_nics(machine.required, machine) ||
+         (machine.required.rdma && !gpus_without_rdma(machine).empty());
+}
 
 std::vector<std::string> shortfalls_of(const Machine& machine) {
   std::vector<std::string> shortfalls;
@@ -63,6 +85,16 @@ std::vector<std::string> shortfalls_of(const Machine& machine) {
   add_speed_shortfall(machine, shortfalls);
   if (machine.required.p2p) add_pair_shortfall(machine, "P2P", lacks_p2p, shortfalls);
   if (machine.required.nvlink) add_pair_shortfall(machine, "NVLink", lacks_nvlink, shortfalls);
+  if (lacks_nics(machine.required, machine))
+    shortfalls.push_back(fmt::format(
+        "{} expected, and {} an active port.",
+        machine.required.nics == 1 ? "1 NIC is"
+                                   : fmt::format("{} NICs are", machine.required.nics.value_or(0)),
+        machine.active_nics().size() == 1 ? "1 has"
+                                          : fmt::format("{} have", machine.active_nics().size())));
+  if (machine.required.rdma && !gpus_without_rdma(machine).empty())
+    shortfalls.push_back(fmt::format("GPUDirect RDMA is required, and is missing on {}.",
+                                     gpu_list(gpus_without_rdma(machine))));
   for (Shortfall& shortfall : baseline_shortfalls(machine))
     shortfalls.push_back(std::move(shortfall.text));
   return shortfalls;
@@ -116,7 +148,9 @@ Requirements still_unmet(const Requirements& earlier, const Machine& machine) {
   return {.gpus = machine.gpus_seen_by_cuda() < earlier.gpus ? earlier.gpus : std::nullopt,
           .p2p = earlier.p2p && unmet(lacks_p2p),
           .nvlink = earlier.nvlink && unmet(lacks_nvlink),
-          .min_bandwidth = std::nullopt};  // it stands with the figure that fell short
+          .min_bandwidth = std::nullopt,  // it stands with the figure that fell short
+          .nics = lacks_nics(earlier, machine) ? earlier.nics : std::nullopt,
+          .rdma = earlier.rdma && !gpus_without_rdma(machine).empty()};
 }
 
 }  // namespace p2pdoctor::diagnose

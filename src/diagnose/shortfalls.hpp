@@ -6,6 +6,7 @@ namespace p2pdoctor::diagnose {
 
 // What the machine was required to have, and has not.
 std::vector<std::string> shortfalls_of(const Machine& machine);
+bool lacks_required_rdma(const Machine& machine);  // or NICs
 
 // Whether --min-bandwidth is about this figure: those of P2P, or all where there are none. A
 // figure under load is not held to it, nor a brief one that was measured again.

@@ -61,6 +61,13 @@ void set_limit(const Machine& machine, Measurement& figure) {
   if (figure.limit && figure.value) figure.share = *figure.value / *figure.limit;
 }
 
+void set_nic_limit(const Machine& machine, const Subject& path, Measurement& figure) {
+  for (const NicPath& each : machine.nic_paths) {
+    if (machine.subject(each.id()) == path) figure.limit = nic_path_limit(machine, each);
+  }
+  if (figure.limit && figure.value) figure.share = *figure.value / *figure.limit;
+}
+
 void set_limits(Machine& machine) {
   for (Measurement& figure : machine.measurements) set_limit(machine, figure);
 }
@@ -79,6 +86,7 @@ std::vector<Measurement> with_staged_rates(std::vector<Measurement> figures) {
 }
 
 std::string why_slow(const Measurement& figure) {
+  if (figure.in(Series::nic)) return figure.value ? why_below(slow_bar, figure) : "";
   // Sharing a link is healthy, so a figure under stress is held to its share of it.
   if (figure.alone && figure.value) {
     const double whole = std::min(*figure.alone, figure.limit.value_or(*figure.alone));

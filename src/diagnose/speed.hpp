@@ -9,6 +9,7 @@ namespace p2pdoctor::diagnose {
 
 // Puts the link's limit beside a figure.
 void set_limit(const Machine& machine, Measurement& figure);
+void set_nic_limit(const Machine& machine, const Subject& path, Measurement& figure);
 void set_limits(Machine& machine);
 
 // The same figures, each beside what its pair reached through the host, if that was measured.

@@ -5,6 +5,7 @@
 
 #include "bench/session.hpp"
 #include "engine/host.hpp"
+#include "engine/nic_choice.hpp"
 #include "probe/interruption.hpp"
 
 namespace p2pdoctor::engine {
@@ -15,6 +16,7 @@ enum class NcclTest { never, if_it_failed, if_found, always };
 struct CheckOptions {
   bool passive = false;
   std::vector<int> gpus{};
+  NicChoice nics{};
   double timeout = 10;
   double deadline = 0;
   probe::Force force{};

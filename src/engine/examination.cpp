@@ -18,6 +18,7 @@
 #include "pci/tree.hpp"
 #include "probe/campaign.hpp"
 #include "probe/inventory.hpp"
+#include "rdma/session.hpp"
 #include "remedy/follow_up.hpp"
 #include "store/folder.hpp"
 #include "store/folder_store.hpp"
@@ -98,6 +99,7 @@ class Examination {
     machine_.source = options_.loopback > 0 ? Source::loopback : Source::live;
     machine_.passive = options_.passive;
     machine_.required = options_.required;
+    machine_.nics_left_out = options_.nics.kind == NicChoice::Kind::none;
     machine_.observed = options_.symptoms;
     if (options_.stress_seconds) machine_.stress = Stress{.planned = *options_.stress_seconds};
     if (options_.loopback > 0) return;
@@ -127,6 +129,7 @@ class Examination {
     if (!options_.gpus.empty() && machine_.gpus_seen_by_cuda() > 0)
       probe::select_gpus(machine_, options_.gpus);
     if (options_.loopback > 0) probe::loop_back(machine_, options_.loopback);
+    choose_nic_paths(machine_, options_.nics, memory_.record);
 
     const bool keeps =
         locked_ && options_.loopback == 0 && (memory_.snapshot || !machine_.gpus.empty());
@@ -156,16 +159,18 @@ class Examination {
   void test() {
     if (options_.passive) throw probe::Stopped(Why::passive, "--passive probes nothing");
     warn_about_journal();
-    const auto caution = [&](const Pair& pair) {
-      probe::Caution found{diagnose::risk_of(machine_, pair),
-                           diagnose::doubt_about(machine_, pair)};
+    const auto caution = [&](const auto& link) {
+      probe::Caution found{diagnose::risk_of(machine_, link),
+                           diagnose::doubt_about(machine_, link)};
       if (options_.cautious && found.risk.empty()) found.risk = found.doubt;
       return found;
     };
-    const probe::Clearance cleared = probe::pass_gates(
-        supervisor_, marks_of(memory_, machine_), options_.force, caution, host_.voice.confirm);
+    const probe::Clearance cleared =
+        probe::pass_gates(supervisor_, marks_of(memory_, machine_), options_.force,
+                          {caution, caution}, host_.voice.confirm);
     const auto earlier_faults = diagnose::open_faults(memory_.record, machine_);
     probe::run_probes(supervisor_, cleared);
+    auto nic_paths = rdma::test_paths(supervisor_, cleared);
     if (options_.benchmarks) {
       bench::measure(supervisor_, cleared.load, *options_.benchmarks);
       look_again(supervisor_, cleared.load, figures_);
@@ -177,8 +182,14 @@ class Examination {
     repeat(earlier_faults, cleared.load);
     look_again(supervisor_, cleared.load, figures_);
     test_groups(supervisor_, host_, options_, memory_.record, cleared.load);
-    if (options_.stress_seconds)
-      stress::run(supervisor_, cleared.load, {*options_.stress_seconds, host_.read_aer}, xids_);
+    if (!options_.stress_seconds) return;
+    const double for_nics = nic_paths.empty() ? 0 : *options_.stress_seconds / 5;
+    stress::run(supervisor_, cleared.load, {*options_.stress_seconds - for_nics, host_.read_aer},
+                xids_);
+    std::erase_if(nic_paths,
+                  [&](const auto& path) { return !supervisor_.progress().gpu_works(path.id.gpu); });
+    if (machine_.stress.value().complete)
+      rdma::stress_paths(supervisor_, std::move(nic_paths), for_nics);
   }
 
   // Only the test that found a fault can clear it, and one check must do for a repaired machine.
@@ -194,7 +205,9 @@ class Examination {
   }
 
   void record(Result result) {
-    if (auto& figure = result.figure) {
+    if (auto& figure = result.figure; figure && result.subject.kind == SubjectKind::nic_path) {
+      diagnose::set_nic_limit(machine_, result.subject, *figure);
+    } else if (figure) {
       if (crosses_links()) diagnose::set_limit(machine_, *figure);
       diagnose::set_first_bars(machine_, *figure);
       figures_.push_back(result);

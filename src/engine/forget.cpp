@@ -34,13 +34,19 @@ std::vector<Subject> subjects_named(const std::string& part, const Machine& mach
   const auto find = [&](const std::string& name) { return look_up(name, machine, record); };
   if (part == "all") return {Subject{}};
   if (const auto gpu = find(part)) return {{SubjectKind::gpu, {*gpu}}};
+  if (machine.nic(part) && !machine.gpus.empty()) {
+    std::vector<Subject> paths;
+    paths.reserve(machine.gpus.size());
+    for (const Gpu& gpu : machine.gpus) paths.push_back(machine.subject({gpu.index, part}));
+    return paths;
+  }
   if (const auto pair = pair_named(part, find)) {
     return {{SubjectKind::pair, {pair->first, pair->second}},
             {SubjectKind::pair, {pair->second, pair->first}}};
   }
   throw InputError("'" + part +
                    "' is no GPU or pair that is stored; write a GPU as its index in p2pdoctor "
-                   "status, its bus id or its UUID, a pair as A-B, or all");
+                   "status, its bus id or its UUID, a pair as A-B, a NIC by its name, or all");
 }
 
 // The snapshot, too, holds things against a GPU: its counters, its events, and that it was here.
@@ -62,6 +68,7 @@ std::string described(const std::vector<Subject>& subjects) {
   const auto& gpus = subjects.front().gpus;
   const auto where = [](const GpuId& id) { return id.bus_id ? id.bus_id->text() : id.uuid; };
   if (gpus.empty()) return "this machine";
+  if (!subjects.front().nic.empty()) return "the paths to that NIC";
   return gpus.size() == 1 ? "the GPU " + where(gpus[0]) + " and its pairs"
                           : fmt::format("the pair {} and {}", where(gpus[0]), where(gpus[1]));
 }

@@ -28,17 +28,27 @@ probe::Marks marks_of(const Memory& memory, const Machine& machine) {
   for (const auto& [result, gpus] : freezes) {
     marks.load = std::min(marks.load, find_benchmark(result->probe.name) ? probe::Load::brief
                                                                          : probe::Load::one_link);
-    if (!gpus.empty() && result->subject.kind != SubjectKind::group)
+    if (!gpus.empty() && result->subject.kind < SubjectKind::group)
       marks.barred.insert({gpus.front(), gpus.back()});
   }
   // One freeze must not become many, so only what has passed in or since that boot is tried again.
+  const auto is_barred = [&](const Subject& subject) {
+    return !freezes.empty() &&
+           std::ranges::none_of(memory.journals, [&](const probe::Journal& journal) {
+             return journal.passed(probe::key_of(subject));
+           });
+  };
   for (const Pair& pair : machine.pairs) {
-    const auto passed = [&](const probe::Journal& journal) {
-      return journal.passed(
-          probe::key_of(machine.subject(SubjectKind::pair, {pair.from, pair.to})));
-    };
-    if (!freezes.empty() && std::ranges::none_of(memory.journals, passed))
+    if (is_barred(machine.subject(SubjectKind::pair, {pair.from, pair.to})))
       marks.barred.insert({pair.from, pair.to});
+  }
+  for (const NicPath& path : machine.nic_paths) {
+    const Subject subject = machine.subject(path.id());
+    const auto is_its_own = [&](const auto& freeze) {
+      return probe::key_of(freeze.result->subject) == probe::key_of(subject);
+    };
+    if (is_barred(subject) || std::ranges::any_of(freezes, is_its_own))
+      marks.barred_paths.insert(path.id());
   }
   return marks;
 }

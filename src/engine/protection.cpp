@@ -38,7 +38,7 @@ void add_denied(const std::string& text, Protection& protection) {
 void add_from_file(const std::string& file, Protection& protection) {
   const Report report = diagnose_files({file});
   const Machine& saved = report.machine;
-  if (saved.pairs.empty() || saved.source == Source::loopback)
+  if ((saved.pairs.empty() && saved.nic_paths.empty()) || saved.source == Source::loopback)
     throw InputError(file + " says nothing about pairs of GPUs");
   if (protection.machine.gpus.empty()) protection.machine = saved;  // env may be run elsewhere
   const auto here = [&](int index) {
@@ -53,6 +53,11 @@ void add_from_file(const std::string& file, Protection& protection) {
   };
   for (const PairId& id : remedy::pairs_to_hide(saved, true))
     protection.hidden.insert(lower_first(here(id.from), here(id.to)));
+  for (const NicPath& path : saved.nic_paths) {
+    if (!protection.machine.nic(path.nic)) continue;
+    const int gpu = here(path.gpu);
+    (protection.machine.ensure_nic_path({gpu, path.nic}) = path).gpu = gpu;
+  }
   if (saved.source == Source::live)
     protection.caveats = remedy::caveats_of(report, protection.numbering);
 }
@@ -85,7 +90,7 @@ bool hung_in_last_check(const Machine& machine) {
   };
   return !machine.events_of(EventKind::driver_hang).empty() ||
          std::ranges::any_of(machine.pairs, hung) || std::ranges::any_of(machine.gpus, hung) ||
-         std::ranges::any_of(machine.groups, hung);
+         std::ranges::any_of(machine.groups, hung) || std::ranges::any_of(machine.nic_paths, hung);
 }
 
 // What stands for all GPUs, whichever of them this rank is shown, so that all ranks agree.

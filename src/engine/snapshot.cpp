@@ -3,6 +3,7 @@
 #include "diagnose/baseline.hpp"
 #include "diagnose/shortfalls.hpp"
 #include "model/merge.hpp"
+#include "pci/tree.hpp"
 
 namespace p2pdoctor::engine {
 namespace {
@@ -43,6 +44,8 @@ bool was_passed_over(const Gpu& gpu) {
 void keep_demands(Machine& machine, const Requirements& earlier) {
   const Requirements unmet = diagnose::still_unmet(earlier, machine);
   if (!machine.required.gpus) machine.required.gpus = unmet.gpus;
+  if (!machine.required.nics) machine.required.nics = unmet.nics;
+  machine.required.rdma |= unmet.rdma;
   machine.required.p2p |= unmet.p2p;
   machine.required.nvlink |= unmet.nvlink;
 }
@@ -87,6 +90,7 @@ void widen(Machine& machine, const Conditions& conditions, const store::Snapshot
       fill_gaps(machine.ensure_pair(*from, *to), old);
   }
   form_pairs(machine);
+  if (!machine.nics_left_out) pci::add_nearest_nic_paths(machine);
   keep_demands(machine, before.required);
   diagnose::keep_unmet_counts(machine, before);
 }

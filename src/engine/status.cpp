@@ -1,6 +1,7 @@
 #include "engine/status.hpp"
 
 #include "diagnose/standing.hpp"
+#include "engine/nic_choice.hpp"
 #include "engine/snapshot.hpp"
 #include "model/time.hpp"
 
@@ -29,6 +30,7 @@ Report status_from(Memory memory, const Machine& now, std::optional<double> max_
   facts.machine.host = now.host;  // a container may have stored it under a name of its own
   facts.machine.passive = false;
   scope_for(now, facts.machine);
+  if (outlook.outdated.empty()) refresh_nics(now, facts.machine);
   return diagnose::standing(memory.record, std::move(facts), outlook);
 }
 

@@ -15,7 +15,10 @@ bool is_nccl_test(std::string_view name) {
 
 std::string variables_text(const Variables& variables) {
   std::vector<std::string> words;
-  for (const auto& [name, value] : variables) words.push_back(join({name, value}, "="));
+  for (const auto& [name, value] : variables) {
+    const char* quote = value.find_first_of("=^") == 0 ? "'" : "";  // some shells expand those
+    words.push_back(join({name, "=", quote, value, quote}, ""));
+  }
   return join(words, " ");
 }
 

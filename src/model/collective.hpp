@@ -23,8 +23,10 @@ std::string test_name(Operation operation);
 bool is_nccl_test(std::string_view name);
 constexpr std::string_view multicast_test = "multicast";
 constexpr std::string_view stress_test = "stress";
+constexpr std::string_view nic_stress_test = "stress-nics";
 inline bool is_group_test(std::string_view name) {
-  return name == multicast_test || name == stress_test || is_nccl_test(name);
+  return name == multicast_test || name == stress_test || name == nic_stress_test ||
+         is_nccl_test(name);
 }
 
 using Variables = std::map<std::string, std::string>;

@@ -90,6 +90,13 @@ constexpr auto enum_names(NicProbe /*unused*/) {
   return std::array{"rdma-host", "dma-buf-write", "dma-buf-read", "peermem-write", "peermem-read"};
 }
 
+constexpr bool by_dma_buf(NicProbe probe) {
+  return probe == NicProbe::dma_buf_write || probe == NicProbe::dma_buf_read;
+}
+constexpr bool reads_gpu(NicProbe probe) {
+  return probe == NicProbe::dma_buf_read || probe == NicProbe::peermem_read;
+}
+
 struct NicPathId {
   int gpu = 0;
   std::string nic{};

@@ -113,6 +113,11 @@ Fact<std::string> iommu_type(const Machine& machine, const Gpu& gpu) {
   return device && device->iommu_type.known() ? device->iommu_type : machine.system.iommu_default;
 }
 
+Fact<std::string> iommu_type(const Machine& machine, const Nic& nic) {
+  const PciDevice* device = machine.device(nic.bus_id);
+  return device ? device->iommu_type : Fact<std::string>();
+}
+
 bool translates(const Fact<std::string>& iommu_type) {
   return iommu_type.value_or("").starts_with("DMA");
 }
@@ -169,6 +174,13 @@ std::vector<NicPathId> nearest_nics(const Machine& machine, int gpu) {
   std::ranges::rotate(nearest, nearest.begin() + gpu % std::ssize(nearest));
   nearest.resize(most);
   return nearest;
+}
+
+void add_nearest_nic_paths(Machine& machine) {
+  for (const int gpu : machine.gpus_in_scope()) {
+    if (!machine.gpu(gpu).cuda_ordinal.known()) continue;
+    for (const NicPathId& path : nearest_nics(machine, gpu)) machine.ensure_nic_path(path);
+  }
 }
 
 }  // namespace p2pdoctor::pci

@@ -20,6 +20,7 @@ bool is_switch_port(const PciDevice& bridge);
 
 // The IOMMU group type that applies to a GPU, and whether it means translation.
 Fact<std::string> iommu_type(const Machine& machine, const Gpu& gpu);
+Fact<std::string> iommu_type(const Machine& machine, const Nic& nic);
 bool translates(const Fact<std::string>& iommu_type);
 
 // Sapphire Rapids or later, by the ids that the driver looks for.
@@ -33,5 +34,6 @@ void trace_paths(Machine& machine);
 
 // The paths to the nearest of the active NICs that can be tested, at most four.
 std::vector<NicPathId> nearest_nics(const Machine& machine, int gpu);
+void add_nearest_nic_paths(Machine& machine);  // of each GPU in scope that CUDA sees
 
 }  // namespace p2pdoctor::pci

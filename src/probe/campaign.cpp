@@ -183,6 +183,7 @@ void hold_the_rest(Supervisor& supervisor, const Reason& reason) {
   const Reason unasked{Why::refused, "CUDA did not say whether it offers peer access"};
   for (const Pair& pair : machine.pairs)
     supervisor.hold({pair.from, pair.to}, pair.claimed.known() ? reason : unasked);
+  for (const NicPath& path : machine.nic_paths) supervisor.hold_path(path.id(), reason);
 }
 
 }  // namespace p2pdoctor::probe

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "model/gpudirect.hpp"
 #include "model/text.hpp"
 
 namespace p2pdoctor::probe {
@@ -33,10 +34,11 @@ struct Gatekeeper {
     return busy(index);
   }
 
-  [[nodiscard]] Hold hold_pair(const Pair& pair, const Caution& caution, bool can_ask) const {
-    if (!force.marked && marks.barred.contains({pair.from, pair.to}))
+  [[nodiscard]] Hold hold_link(bool barred, const std::vector<int>& gpus, const Caution& caution,
+                               bool can_ask) const {
+    if (!force.marked && barred)
       return gate(Why::marked, "an earlier probe ended with the machine down");
-    for (const int index : {pair.from, pair.to}) {
+    for (const int index : gpus) {
       if (Hold why = busy(index)) return why;
     }
     const std::string& risk = caution.risk.empty() && can_ask ? caution.doubt : caution.risk;
@@ -47,8 +49,7 @@ struct Gatekeeper {
 }  // namespace
 
 Clearance pass_gates(Supervisor& supervisor, const Marks& marks, const Force& force,
-                     const std::function<Caution(const Pair&)>& caution_for,
-                     const Confirm& confirm) {
+                     const Cautions& cautions, const Confirm& confirm) {
   const Machine& machine = supervisor.machine();
   const Gatekeeper keeper{machine, marks, force};
   std::map<PairId, Hold> holds;
@@ -58,11 +59,23 @@ Clearance pass_gates(Supervisor& supervisor, const Marks& marks, const Force& fo
   }
   for (const Pair& pair : machine.pairs) {
     if (pair.claimed.known())
-      holds[{pair.from, pair.to}] = keeper.hold_pair(pair, caution_for(pair), confirm != nullptr);
+      holds[{pair.from, pair.to}] =
+          keeper.hold_link(marks.barred.contains({pair.from, pair.to}), {pair.from, pair.to},
+                           cautions.of_pair(pair), confirm != nullptr);
+  }
+  std::map<NicPathId, Hold> path_holds;
+  for (const NicPath& path : machine.nic_paths) {
+    const Hold hold = keeper.hold_link(marks.barred_paths.contains(path.id()), {path.gpu},
+                                       cautions.of_path(path), confirm != nullptr);
+    // What nothing offers is worth a try, but no risk and no question.
+    if (!hold || offers_gpudirect(machine, path.id())) path_holds[path.id()] = hold;
   }
 
   std::vector<std::string> concerns;
   for (const auto& [id, hold] : holds) {
+    if (hold) add_once(concerns, hold->detail);
+  }
+  for (const auto& [id, hold] : path_holds) {
     if (hold) add_once(concerns, hold->detail);
   }
   const bool load_is_marked = !force.marked && marks.load != Load::several_links;
@@ -76,6 +89,13 @@ Clearance pass_gates(Supervisor& supervisor, const Marks& marks, const Force& fo
       cleared.pairs.insert(id);
     } else {
       supervisor.hold(id.from == id.to ? std::vector{id.from} : std::vector{id.from, id.to}, *hold);
+    }
+  }
+  for (const auto& [id, hold] : path_holds) {
+    if (approved || !hold) {
+      cleared.nic_paths.insert(id);
+    } else {
+      supervisor.hold_path(id, *hold);
     }
   }
   return cleared;

@@ -22,17 +22,24 @@ struct Caution {
   std::string doubt;  // worth a question, if there is someone to ask
 };
 
+struct Cautions {
+  std::function<Caution(const Pair&)> of_pair;
+  std::function<Caution(const NicPath&)> of_path;
+};
+
 // The most that may be measured.
 enum class Load { brief, one_link, several_links };
 
 // What the freezes on record leave safe to try.
 struct Marks {
   std::set<PairId> barred{};  // a GPU alone is the pair of it with itself
+  std::set<NicPathId> barred_paths{};
   Load load = Load::several_links;
 };
 
 struct Clearance {
   std::set<PairId> pairs{};  // and GPUs, as in Marks
+  std::set<NicPathId> nic_paths{};
   Load load = Load::several_links;
 };
 
@@ -41,7 +48,6 @@ using Confirm = std::function<bool(const std::vector<std::string>& concerns)>;
 // Decides what may be probed, and records why the rest may not. `confirm` is empty without a
 // terminal; otherwise it is asked once, about all concerns together.
 Clearance pass_gates(Supervisor& supervisor, const Marks& marks, const Force& force,
-                     const std::function<Caution(const Pair&)>& caution_for,
-                     const Confirm& confirm);
+                     const Cautions& cautions, const Confirm& confirm);
 
 }  // namespace p2pdoctor::probe

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "model/error.hpp"
 #include "model/merge.hpp"
@@ -42,6 +43,20 @@ void settle_scope(Machine& machine) {
   form_pairs(machine);
 }
 
+void adopt_nics(const Machine& listing, Machine& machine) {
+  std::map<std::string, std::vector<std::string>> unusable;  // by the reason
+  for (const Nic& asked : listing.nics) {
+    if (asked.testable.is(false)) unusable[asked.testable.evidence().text].push_back(asked.name);
+    for (Nic& nic : machine.nics) {
+      if (nic.name != asked.name) continue;
+      nic.testable = asked.testable;
+      nic.dma_buf = asked.dma_buf;
+    }
+  }
+  for (const auto& [reason, names] : unusable)
+    machine.note(fmt::format("{} cannot be tested: {}.", join(names, ", "), reason));
+}
+
 }  // namespace
 
 void take_inventory(Supervisor& supervisor) {
@@ -65,8 +80,16 @@ void take_inventory(Supervisor& supervisor) {
   supervisor.hooks().progress("asking the driver");
   supervisor.send(role::nvml, supervisor.request(job::list_gpus, {}));
   supervisor.send(role::cuda, supervisor.request(job::list_gpus, {}));
+  Request about_nics = supervisor.request(job::list_nics, {});
+  for (const Nic* nic : machine.active_nics()) about_nics.nics.push_back(slot_of(*nic));
+  const bool asks_nics =
+      !about_nics.nics.empty() && !machine.nics_left_out && machine.source == Source::live;
+  if (asks_nics) supervisor.send(role::rdma, about_nics);
   listen(role::nvml, "NVML");
   listen(role::cuda, "CUDA's start-up");
+  if (asks_nics) listen(role::rdma, "libibverbs");
+  supervisor.dismiss(role::rdma);
+  for (const Machine& listing : listings) adopt_nics(listing, machine);
 
   merge_by_bus_id(machine, listings);
   settle_scope(machine);

@@ -15,6 +15,8 @@ constexpr std::string_view unknown_boot = "unknown";
 
 constexpr std::string_view unnamed_others = "several";  // as release 0.1.0 wrote a group
 
+constexpr std::string_view nic_prefix = "nic:";
+
 using Words = std::vector<std::string_view>;
 
 PairKey pair_in(const Words& words) { return {std::string(words[1]), std::string(words[2])}; }
@@ -22,6 +24,8 @@ PairKey pair_in(const Words& words) { return {std::string(words[1]), std::string
 Subject subject_of(const PairKey& key, const std::string& test) {
   Subject subject{SubjectKind::gpu, {GpuId::from_word(key.first)}};
   if (key.first == key.second) return subject;
+  if (key.second.starts_with(nic_prefix) && key.second != nic_prefix)
+    return {SubjectKind::nic_path, subject.gpus, key.second.substr(nic_prefix.size())};
   const Benchmark* which = find_benchmark(test);
   for (const auto word : split(key.second, ",")) {
     if (word != unnamed_others) subject.gpus.push_back(GpuId::from_word(std::string(word)));
@@ -44,6 +48,7 @@ PairKey key_of(const Subject& subject) {
   std::vector<std::string> others;
   for (std::size_t i = 1; i < subject.gpus.size(); ++i) others.push_back(subject.gpus[i].word());
   const std::string first = subject.gpus.at(0).word();
+  if (!subject.nic.empty()) return {first, std::string(nic_prefix) + subject.nic};
   return {first, others.empty() ? first : join(others, ",")};
 }
 

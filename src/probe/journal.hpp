@@ -11,7 +11,8 @@
 
 namespace p2pdoctor::probe {
 
-// A subject as the journal's two words: its first GPU, and the others. A GPU alone is named twice.
+// A subject as the journal's two words: its first GPU, and the others. A GPU alone is named twice,
+// and a NIC takes the place of the others.
 using PairKey = std::pair<std::string, std::string>;
 PairKey key_of(const Subject& subject);
 

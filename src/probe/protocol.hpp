@@ -18,11 +18,13 @@ namespace role {
 constexpr const char* cuda = "cuda";
 constexpr const char* importer = "importer";
 constexpr const char* nvml = "nvml";
+constexpr const char* rdma = "rdma";
 }  // namespace role
 
 // The jobs that are not named after a probe.
 namespace job {
 constexpr std::string_view list_gpus = "list-gpus";
+constexpr std::string_view list_nics = "list-nics";
 constexpr std::string_view open = "open";
 constexpr std::string_view ipc_offer = "ipc-offer";
 constexpr std::string_view ipc_access = "ipc-access";
@@ -44,9 +46,26 @@ struct Slot {
   }
 };
 
+struct NicSlot {
+  std::string name{};
+  int port = 1;
+  int gid = 0;  // the index of the address by which it reaches itself
+  bool dma_buf = false;
+
+  void fields(auto& field) {
+    field("name", name);
+    field("port", port);
+    field("gid", gid);
+    field("dma_buf", dma_buf);
+  }
+};
+
+NicSlot slot_of(const Nic& nic);
+
 struct Request {
   std::string job{};
-  std::vector<Slot> gpus{};  // for a pair: from, then to
+  std::vector<Slot> gpus{};     // for a pair: from, then to
+  std::vector<NicSlot> nics{};  // one for each GPU
   int round = 0;
   std::int64_t bytes = 0;
   std::vector<std::string> words{};
@@ -65,6 +84,7 @@ struct Request {
   void fields(auto& field) {
     field("job", job);
     field("gpus", gpus);
+    field.if_present("nics", nics);
     field("round", round);
     field("bytes", bytes);
     field("words", words);

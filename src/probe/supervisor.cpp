@@ -17,6 +17,7 @@ SubjectKind kind_of(const std::vector<int>& gpus) {
 }
 
 std::string name_of_subject(const Test& test) {
+  if (test.kind == SubjectKind::nic_path) return NicPath{test.gpus.front(), test.nic}.label();
   return test.kind == SubjectKind::pair
              ? fmt::format("GPU {} to GPU {}", test.gpus.front(), test.gpus.back())
              : gpu_list(test.gpus);
@@ -164,16 +165,22 @@ Reply Supervisor::ask(const std::string& role, const Request& request,
   return receive(role, limits_.per_probe);
 }
 
+Subject Supervisor::subject_of(const Test& test) const {
+  return test.kind == SubjectKind::nic_path ? machine_.subject({test.gpus.front(), test.nic})
+                                            : machine_.subject(test.kind, test.gpus);
+}
+
 void Supervisor::record(const Test& test, const Reply& reply) {
-  Result result{machine_.subject(test.kind, test.gpus), reply.result,
-                reply.size > 0 ? reply.size : test.size, reply.figure};
+  Result result{subject_of(test), reply.result, reply.size > 0 ? reply.size : test.size,
+                reply.figure};
   result.probe.name = test.name;
   result.errors = reply.errors;
   result.collective = reply.collective;
   if (reply.culprit != test.gpus || test.kind == SubjectKind::group)
     result.culprit = machine_.subject(test.kind, reply.culprit).gpus;
-  // A control only says where to lay the blame, and a group's failure is no one pair's.
-  if (!result.probe.is(Probe::control) &&
+  // A control only says where to lay the blame, and a group's failure is no one pair's, nor a
+  // NIC's failure its GPU's.
+  if (!result.probe.is(Probe::control) && test.kind != SubjectKind::nic_path &&
       (test.kind != SubjectKind::group || !reply.culprit.empty()))
     progress_.add(reply.culprit.empty() ? test.gpus : reply.culprit, result.probe);
   hooks_.record(std::move(result));
@@ -181,8 +188,7 @@ void Supervisor::record(const Test& test, const Reply& reply) {
 
 Reply Supervisor::run(const Test& test, const std::function<Reply()>& attempt) {
   throw_if_stopped();
-  journal_.intend(key_of(machine_.subject(test.kind, test.gpus)),
-                  {test.name, test.size, hooks_.next_order()});
+  journal_.intend(key_of(subject_of(test)), {test.name, test.size, hooks_.next_order()});
   if (const std::string warning = "The journal cannot be written (" + journal_.trouble() +
                                   "): a freeze would not be remembered.";
       !journal_.trouble().empty() && !has(machine_.notes, warning)) {
@@ -214,6 +220,15 @@ void Supervisor::hold(const std::vector<int>& gpus, const Reason& reason) {
   if (progress_.finished(gpus)) return;
   progress_.finish(gpus);
   hooks_.record(untested(machine_.subject(kind_of(gpus), gpus), reason));
+}
+
+void Supervisor::finish_path(const NicPathId& path, std::optional<bool> passed) {
+  finished_paths_.insert(path);
+  if (passed) journal_.finish(key_of(machine_.subject(path)), *passed);
+}
+
+void Supervisor::hold_path(const NicPathId& path, const Reason& reason) {
+  if (finished_paths_.insert(path).second) hooks_.record(untested(machine_.subject(path), reason));
 }
 
 bool Supervisor::kill(WorkerLink& link) {

@@ -49,6 +49,7 @@ struct Test {
   SubjectKind kind;
   std::vector<int> gpus;
   std::int64_t size = 0;  // as far as it is known beforehand
+  std::string nic{};      // its name, for a path to one
 };
 
 // Runs the workers under deadlines. It never loads the driver itself.
@@ -88,6 +89,9 @@ class Supervisor {
   // Ends this run's work on a GPU or a pair: tested to the end, or left untested.
   void finish(const std::vector<int>& gpus, bool conclusive);
   void hold(const std::vector<int>& gpus, const Reason& reason);
+  void finish_path(const NicPathId& path,
+                   std::optional<bool> passed);  // nothing if that is still open
+  void hold_path(const NicPathId& path, const Reason& reason);
 
   // After a hang it speaks and only then kills, and throws Stopped unless told to keep going.
   // After an error it changes the workers.
@@ -108,6 +112,7 @@ class Supervisor {
     bool can_abort = false;
   };
 
+  [[nodiscard]] Subject subject_of(const Test& test) const;
   Worker& worker(const std::string& role);  // starts it if need be
   std::optional<Reply> look_for_reply(const std::string& role);
   std::vector<Reply> receive_all(const std::vector<std::string>& roles, Seconds timeout);
@@ -123,6 +128,7 @@ class Supervisor {
   int run_;
   bool one_queue_ = true;
   Progress progress_;
+  std::set<NicPathId> finished_paths_;
   std::map<int, std::int64_t> capacities_;
   std::list<Worker> workers_;  // the latest first
   std::list<Worker> leaving_;

@@ -54,6 +54,11 @@ std::string obstacle_to_change(const Machine& machine, bool clearing) {
       return fmt::format("the IOMMU still translates GPU {}'s DMA; boot with {} first", gpu.index,
                          passthrough_option(machine.system));
   }
+  for (const Nic& nic : machine.nics) {
+    if (clearing && pci::translates(pci::iommu_type(machine, nic)))
+      return fmt::format("the IOMMU still translates {}'s DMA; boot with {} first", nic.name,
+                         passthrough_option(machine.system));
+  }
   return {};
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/text.hpp"
+#include "remedy/nic_avoidance.hpp"
 
 namespace p2pdoctor::remedy {
 namespace {
@@ -97,7 +98,7 @@ HiddenPairs pairs_to_hide(const Machine& machine, bool untested_too) {
 }
 
 Variables nccl_workaround(const Machine& machine) {
-  Variables settings;
+  Variables settings = nic_workaround(machine);
   if (machine.multicast && machine.multicast->result.failed()) settings[nccl::multicast] = "0";
   const auto failure = nccl_failure(machine.collectives);
   if (!failure) return settings;
@@ -140,7 +141,7 @@ std::string shell_exports(const Machine& machine, const HiddenPairs& hidden,
                           const Numbering& numbering) {
   std::string text;
   for (const Setting& setting : settings_for(machine, hidden, Means::variables))
-    text += fmt::format("export {}={};\n", setting.name, setting.value);
+    text += fmt::format("export {};\n", variables_text({{setting.name, setting.value}}));
   if (hidden.empty()) return text;
   text += "# These keep NCCL off the pairs " + list_hidden(machine, hidden, numbering) + ".\n";
   if (const HiddenPairs given_up = good_pairs_given_up(machine, hidden); !given_up.empty())

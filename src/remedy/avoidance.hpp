@@ -18,7 +18,7 @@ using HiddenPairs = std::set<PairId>;
 // offer and nothing has proved.
 HiddenPairs pairs_to_hide(const Machine& machine, bool untested_too);
 
-// The settings that take NCCL round a fault of its own, or of multicast.
+// The settings that take NCCL round a fault of its own, of multicast or of a path to a NIC.
 Variables nccl_workaround(const Machine& machine);
 
 // What keeps NCCL off the pairs: the guard's answers, as under `run`, or its own variables.

@@ -14,7 +14,7 @@ void plan_avoidance(const Report& report, Plan& plan) {
   const HiddenPairs hidden = pairs_to_hide(machine, unlocated || machine.source == Source::live);
   std::string docker;
   for (const Setting& setting : settings_for(machine, hidden, Means::variables))
-    docker += fmt::format(" -e {}={}", setting.name, setting.value);
+    docker += " -e " + variables_text({{setting.name, setting.value}});
   if (docker.empty() || (report.verdict() != Verdict::problem && plan.steps.empty())) return;
   if (hidden.empty()) {
     return plan.now.push_back({.aim = Aim::workaround,

@@ -64,6 +64,16 @@ std::vector<std::string> caveats_of(const Report& report, const Numbering& numbe
         "NCCL gets {}, to go round a failure in the last check{}", variables_text(workaround),
         workaround.contains(nccl::interface) ? "; that suits only jobs on one host" : ""));
   }
+  if (workaround.contains("NCCL_IB_HCA"))
+    caveats.emplace_back("On separate rails, every host of the job must leave out the same NICs");
+  for (const NicPath& path : machine.nic_paths) {
+    if (path.broken())
+      caveats.push_back(fmt::format("{} cannot use {} directly, and only NCCL is kept from trying",
+                                    names({path.gpu}), path.nic));
+    if (path.code == Why::risky || path.code == Why::marked)
+      add_once(caveats, std::string("Paths between GPUs and NICs are untested and NOT avoided; "
+                                    "p2pdoctor status says why"));
+  }
   const auto failure = nccl_failure(machine.collectives);
   for (const Group& group : machine.groups) {
     const std::string test = group.probes.empty() ? "" : group.probes.front().name;

@@ -104,8 +104,10 @@ bool judge(const Machine& machine, const Trial& trial, Repair& repair) {
 }  // namespace
 
 void gather_repairs(const Report& last_check, Machine& machine) {
-  const auto broken = static_cast<int>(std::ranges::count_if(
-      last_check.machine.pairs, [](const Pair& pair) { return pair.faulty() && pair.on_pcie(); }));
+  const auto broken = static_cast<int>(
+      std::ranges::count_if(last_check.machine.pairs,
+                            [](const Pair& pair) { return pair.faulty() && pair.on_pcie(); }) +
+      std::ranges::count_if(last_check.machine.nic_paths, &NicPath::faulty));
   const std::vector<Repair> files = std::exchange(machine.repairs, last_check.machine.repairs);
   std::erase_if(machine.repairs, [](const Repair& repair) { return repair.options.empty(); });
   // Only the host shows the files.

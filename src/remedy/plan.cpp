@@ -71,6 +71,16 @@ void plan_redirection(const Machine& machine, const Finding& finding, Plan& plan
       "ACS must stay on while the IOMMU translates: clearing it could misroute transfers.");
 }
 
+// The ports before the NICs and those between the GPUs have findings of their own, and one repair.
+Finding with_all_ports(Finding finding, const Report& report) {
+  const bool of_nics = !finding.nic_paths.empty();
+  for (const Finding& other : report.findings) {
+    if (other.cause != finding.cause || (!of_nics && other.nic_paths.empty())) continue;
+    for (const BusId& port : other.devices) insert_sorted(finding.devices, port);
+  }
+  return finding;
+}
+
 // The best explanations that have a repair left. A mere possibility counts only if nothing better
 // is known.
 std::vector<const Finding*> worth_a_step(const Report& report, bool explained, Plan& plan) {
@@ -111,7 +121,8 @@ void plan_steps(const Report& report, std::vector<const Finding*> findings, Plan
       plan_fixes(machine, *finding, plan);
     } else if (!std::exchange(acs_is_planned, true)) {
       if (before_acs) plan_fixes(machine, *before_acs, plan);
-      plan_redirection(machine, **std::ranges::find_if(findings, clears_acs), plan);
+      plan_redirection(machine,
+                       with_all_ports(**std::ranges::find_if(findings, clears_acs), report), plan);
     }
   }
   if (!acs_is_planned) keep_acs_trial(machine, plan);
@@ -124,7 +135,7 @@ void plan_workarounds(const Report& report, const std::vector<const Finding*>& f
   for (const Finding* finding : findings) {
     const Fix* fix = first_fix(*finding, Aim::workaround);
     if (fix && !fix->hides_pairs && finding->severity == Severity::error &&
-        !(pairs_are_covered && !finding->pairs.empty()))
+        !(pairs_are_covered && (!finding->pairs.empty() || !finding->nic_paths.empty())))
       plan.now.push_back(step_for(*finding, *fix, subject_of(*finding)));
   }
 }

@@ -19,6 +19,7 @@ struct Row {
   void fields(auto& field) {
     field("subject", subject);
     field.if_present("gpus", gpus);
+    field.if_present("nic", result.subject.nic);
     result.probe.fields(field);
     field("size", result.size);
     field.if_present("figure", result.figure);
@@ -99,9 +100,9 @@ struct Piece {
 // The rest of the program relies on these without asking again.
 bool is_well_formed(const Result& result) {
   const std::size_t count = result.subject.gpus.size();
-  const std::array fits{count == 0, count == 1, count == 2, count >= 1,
-                        count == 1 && !result.subject.nic.empty()};
+  const std::array fits{count == 0, count == 1, count == 2, count >= 1, count == 1};
   return fits.at(static_cast<std::size_t>(result.subject.kind)) && result.culprit.size() <= 2 &&
+         result.subject.nic.empty() == (result.subject.kind != SubjectKind::nic_path) &&
          (result.is_test() ? count > 0 : result.probe.code.has_value());
 }
 
@@ -128,7 +129,7 @@ std::string RecordWriter::write(const Record& record) {
     Row row{result->subject.kind, places(result->subject.gpus), places(result->culprit), place,
             *result};
     if (result->probe.passed() && !result->probe.code && !result->figure && !result->collective &&
-        !result->errors) {
+        !result->errors && result->subject.nic.empty()) {
       add_pass(row, piece.passes);
     } else {
       piece.results.push_back(std::move(row));
@@ -161,7 +162,8 @@ void RecordReader::read(const nlohmann::json& json, Record& into,
   };
   const auto add = [&](Row row) {
     expect_json(row.conditions < conditions_.size(), "conditions that the record lists");
-    row.result.subject = {row.subject, ids(row.gpus)};
+    row.result.subject.kind = row.subject;
+    row.result.subject.gpus = ids(row.gpus);
     row.result.culprit = ids(row.culprit);
     row.result.conditions = conditions_[row.conditions];
     const bool usable = is_well_formed(row.result);

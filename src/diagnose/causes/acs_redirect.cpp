@@ -7,16 +7,20 @@
 namespace p2pdoctor::diagnose {
 namespace {
 
-Draft& blame_bridges(const Case& facts, const Pairs& pairs, bool switches_only, Draft& draft) {
-  for (const Pair* pair : pairs) {
-    for (const BusId& id : pair->acs_redirect.value_or(std::vector<BusId>{})) {
+Draft& blame_ports(const Case& facts, const auto& links, bool switches_only, Draft& draft) {
+  for (const auto* link : links) {
+    for (const BusId& id : link->acs_redirect.value_or(std::vector<BusId>{})) {
       const PciDevice* bridge = facts.machine.device(id);
       if (switches_only && bridge && !pci::is_switch_port(*bridge)) continue;
       draft.blaming(id);
       if (bridge) draft.because(bridge->acs_control, id.text() + " redirects");
     }
   }
-  return draft.on(pairs);
+  return draft;
+}
+
+Draft& blame_bridges(const Case& facts, const Pairs& pairs, bool switches_only, Draft& draft) {
+  return blame_ports(facts, pairs, switches_only, draft).on(pairs);
 }
 
 void guess_at_acs(const Case& facts, Findings& out) {
@@ -52,7 +56,43 @@ void guess_at_acs(const Case& facts, Findings& out) {
   if (!seen_clear.empty()) draft.despite(seen_clear.front()->evidence);
 }
 
+// Says whether it has named ports.
+bool report_acs_before_nics(const Case& facts, Findings& out) {
+  const NicPaths redirected = nic_paths_where(facts, [&](const NicPath& path) {
+    return is_in_play(facts.machine, path) && redirected_at_switch(facts.machine, path);
+  });
+  if (redirected.empty()) return false;
+  const Sign* completion = blocked_nic(facts);
+  const bool fails = completion || std::ranges::any_of(redirected, [](const NicPath* path) {
+                       return is_blocked(*path);
+                     });
+  const auto works = std::ranges::find(redirected, PairVerdict::verified, &NicPath::verdict);
+  Draft& draft =
+      fails ? out.error(works == redirected.end() ? Confidence::likely : Confidence::possible,
+                        weight::strong + 2,
+                        "ACS on the switch ports between GPU and NIC sends their traffic up to the "
+                        "CPU, instead of across the switch.")
+            : out.warning(Confidence::possible, weight::remote + 2,
+                          "ACS on switch ports sends the traffic between GPUs and NICs up to the "
+                          "CPU. That slows GPUDirect RDMA, and on many machines stops it.");
+  blame_ports(facts, redirected, true, blame_paths(draft, redirected));
+  if (completion) draft.because(*completion).lead_with(without_gpudirect_fix());
+  if (fails && works != redirected.end())
+    draft.despite({"test", {}, (*works)->label() + " is redirected too, and works"});
+  if (fails) draft.settled_by(command::try_acs);
+  return true;
+}
+
 void suspect_acs_before_nic(const Case& facts, Findings& out) {
+  const NicPaths unseen = nic_paths_where(
+      facts, [](const NicPath& path) { return is_blocked(path) && !path.acs_redirect; });
+  if (!unseen.empty()) {
+    blame_paths(out.error(Confidence::possible, weight::fitting,
+                          "ACS on a port between GPU and NIC may be redirecting their traffic. Its "
+                          "state was not seen."),
+                unseen)
+        .settled_by(command::check);
+  }
   const Sign* completion = blocked_nic(facts);
   if (!completion) return;
   const auto redirects = facts.machine.events_of(EventKind::acs_redirect);
@@ -61,14 +101,14 @@ void suspect_acs_before_nic(const Case& facts, Findings& out) {
       redirects.empty() ? Confidence::possible : Confidence::likely,
       redirects.empty() && !clear.empty() ? weight::fitting : weight::strong,
       "A NIC could not reach a buffer. With GPU memory, the usual reason is ACS on a switch port "
-      "between GPU and NIC. `p2pdoctor fix` does not cover a NIC's ports.");
+      "between GPU and NIC. `sudo p2pdoctor check` tests that path.");
   explain_blocked_nic(draft, *completion).because(redirects).settled_by(command::acs);
   if (redirects.empty() && !clear.empty()) draft.despite(clear.front()->evidence);
 }
 
 void detect_acs(const Case& facts, Findings& out) {
   if (facts.in_guest()) return;  // a guest needs ACS, and its bridges are not real
-  suspect_acs_before_nic(facts, out);
+  if (!report_acs_before_nics(facts, out)) suspect_acs_before_nic(facts, out);
   const auto at_switch = [&](const Pair& pair) {
     return redirected_at_switch(facts.machine, pair);
   };
@@ -132,7 +172,7 @@ Cause acs_redirect() {
           "on some boards it hangs or loses data. The driver never looks at it. Linux turns it on "
           "whenever an IOMMU is active, even with iommu=pt, and some firmware does so on its own.",
       .speaks_for = {"ReqRedir+, CmpltRedir+ or EgressCtrl+ in the ACSCtl line of a switch port "
-                     "between the GPUs",
+                     "between the GPUs, or between a GPU and its NIC",
                      "only pairs that share a switch fail", "a NIC's completion has status 4 or 11",
                      "P2P is slower than copying through the host"},
       .speaks_against =
@@ -140,7 +180,7 @@ Cause acs_redirect() {
            "the pair uses NVLink, or the machine is a guest",
            "a pair behind the same kind of port works"},
       .fixes = {guard_fix(),
-                {"Clear the redirect bits on the ports between the GPUs until the next boot, with "
+                {"Clear the redirect bits on the ports on the way until the next boot, with "
                  "`sudo p2pdoctor fix --apply`, and check again. The IOMMU must not translate. "
                  "Never do this in a guest, or on a host that passes these devices through.",
                  "Devices under those ports can then reach each other unchecked.",

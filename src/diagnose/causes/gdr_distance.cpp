@@ -1,9 +1,41 @@
 #include "diagnose/rdma.hpp"
+#include "model/gpudirect.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {
 
+// NCCL may reach a NIC through a GPU that NVLink joins to this one, and that GPU's distance counts.
+void report_live_distance(const Case& facts, Findings& out) {
+  const Machine& machine = facts.machine;
+  if (facts.pasted() || facts.variable("NCCL_TOPO_FILE")) return;
+  const auto reach = nccl_gpudirect_reach(machine);
+  std::vector<int> served;
+  for (const NicPath& path : machine.nic_paths) {
+    if (reach && path.path.value_or(PathClass::pix) <= reach) add_once(served, path.gpu);
+  }
+  const NicPaths far = nic_paths_where(facts, [&](const NicPath& path) {
+    const auto serves = [&](int gpu) {
+      const Pair* relay = machine.pair(path.gpu, gpu);
+      return gpu == path.gpu || (relay && !relay->on_pcie());
+    };
+    return is_in_play(machine, path) && std::ranges::none_of(served, serves);
+  });
+  if (far.empty()) return;
+  Draft& draft =
+      out.warning(Confidence::possible, weight::remote + 1,
+                  reach ? "These GPUs are further from the NICs than NCCL_NET_GDR_LEVEL allows. "
+                          "Between hosts, NCCL would go through host memory without a warning."
+                        : "NCCL_NET_GDR_LEVEL turns GPUDirect RDMA off. Between hosts, NCCL goes "
+                          "through host memory.");
+  draft.on(far);
+  if (const auto& distance = far.front()->path)
+    draft.because(
+        {"PCI tree", {}, fmt::format("{} is {}", far.front()->label(), name_of(*distance))});
+  if (const Setting* level = facts.variable("NCCL_NET_GDR_LEVEL")) draft.because(level->evidence);
+}
+
 void detect_gdr_distance(const Case& facts, Findings& out) {
+  report_live_distance(facts, out);
   const Sign* far = facts.sign({SignKind::gdr_too_far});
   if (!far) return;
   // NCCL weighs every GPU with every NIC, so healthy jobs print the line for those it does not use.

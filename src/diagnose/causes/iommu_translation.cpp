@@ -86,6 +86,45 @@ void guess_at_iommu(const Case& facts, Findings& out) {
       .settled_by(command::kernel_log);
 }
 
+// Says whether it has blamed the IOMMU for a failure.
+bool report_iommu_before_nics(const Case& facts, Findings& out) {
+  const Machine& machine = facts.machine;
+  const NicPaths translated = nic_paths_where(facts, [&](const NicPath& path) {
+    return is_in_play(machine, path) && translated_by_iommu(machine, path);
+  });
+  auto faults = machine.events_of(EventKind::iommu_fault);
+  std::erase_if(faults, [&](const Event* fault) {
+    return !fault->device || std::ranges::count(machine.nics, fault->device, &Nic::bus_id) == 0 ||
+           !aimed_at_a_peer(machine, *fault);
+  });
+  if (translated.empty()) return false;
+  const bool fails =
+      std::ranges::any_of(translated, [](const NicPath* path) { return is_blocked(*path); });
+  if (!fails && blocked_nic(facts)) return false;
+  const auto works = std::ranges::find(translated, PairVerdict::verified, &NicPath::verdict);
+  Draft& draft = !fails            ? out.warning(Confidence::possible, weight::remote + 3,
+                                                 "The IOMMU translates the DMA between GPUs and NICs, which "
+                                                            "can stop GPUDirect RDMA.")
+                 : !faults.empty() ? out.error(Confidence::confirmed, weight::direct,
+                                               "The IOMMU blocks a NIC's accesses to GPU memory.")
+                                   : out.error(works == translated.end() ? Confidence::likely
+                                                                         : Confidence::possible,
+                                               weight::strong + 3,
+                                               "The IOMMU translates the DMA between GPU and NIC, "
+                                               "which can block the NIC's way to GPU memory.");
+  blame_paths(draft, translated).because(faults);
+  for (const NicPath* path : translated) {
+    const auto of_nic = pci::iommu_type(machine, *machine.nic(path->nic));
+    const auto type =
+        pci::translates(of_nic) ? of_nic : pci::iommu_type(machine, machine.gpu(path->gpu));
+    draft.because(type, "its IOMMU group has type " + type.value_or(""));
+  }
+  if (fails && works != translated.end())
+    draft.despite({"test", {}, (*works)->label() + " is translated too, and works"});
+  if (fails) draft.settled_by(command::kernel_log);
+  return fails;
+}
+
 void suspect_iommu_before_nic(const Case& facts, Findings& out) {
   const Sign* completion = blocked_nic(facts);
   const Fact<std::string>& mode = facts.machine.system.iommu_default;
@@ -105,7 +144,7 @@ void suspect_iommu_before_nic(const Case& facts, Findings& out) {
 
 void detect_iommu(const Case& facts, Findings& out) {
   if (report_faults(facts, out) || facts.in_guest()) return;
-  suspect_iommu_before_nic(facts, out);
+  if (!report_iommu_before_nics(facts, out)) suspect_iommu_before_nic(facts, out);
   const auto translated = [&](const Pair& pair) {
     return translated_by_iommu(facts.machine, pair);
   };

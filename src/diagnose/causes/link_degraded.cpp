@@ -2,6 +2,8 @@
 
 #include "diagnose/cause.hpp"
 #include "diagnose/links.hpp"
+#include "diagnose/rdma.hpp"
+#include "pci/config_space.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {
@@ -102,7 +104,35 @@ std::vector<int> report_pcie_laggards(const Case& facts, const Shortfalls& repor
   return named;
 }
 
+void report_nic_links(const Case& facts, Findings& out) {
+  for (const Nic* nic : facts.machine.active_nics()) {
+    const PciDevice* device = facts.machine.device(nic->bus_id);
+    if (!device || facts.in_guest() || !device->link.width.known() ||
+        *device->link.width >= device->link.max_width.value_or(0))
+      continue;
+    const bool limits_port =
+        pci::link_rate(device->link.generation.value_or(1), *device->link.width) * 8 <
+        nic->rate.value_or(0);
+    if (!limits_port) continue;
+    out.warning(
+           Confidence::likely, weight::fitting,
+           fmt::format("The PCIe link of {} runs with {} of its {} lanes, too few for its port.",
+                       nic->name, *device->link.width, *device->link.max_width))
+        .blaming(device->bus_id)
+        .because(device->link.width, fmt::format("x{}", *device->link.width));
+  }
+  const NicPaths slow =
+      nic_paths_where(facts, [](const NicPath& path) { return path.verdict == PairVerdict::slow; });
+  if (!slow.empty())
+    out.error(Confidence::possible, weight::guess - 1,
+              "A link between GPU and NIC may be slow or faulty. Other traffic through the NIC can "
+              "cause that too.")
+        .on(slow)
+        .settled_by(command::acs);
+}
+
 void detect_link(const Case& facts, Findings& out) {
+  report_nic_links(facts, out);
   Shortfalls reported;
   for (const Gpu& gpu : facts.machine.gpus) {
     if (!gpu.in_scope || (facts.machine.source == Source::loopback && gpu.index > 0)) continue;

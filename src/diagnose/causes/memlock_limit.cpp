@@ -3,7 +3,38 @@
 namespace p2pdoctor::diagnose {
 namespace {
 
+// A pass may be root's, or of a test that pins far less than a job does.
+void report_live_limit(const Case& facts, Findings& out) {
+  constexpr std::int64_t ample = std::int64_t{1} << 30;
+  const Fact<std::int64_t>& limit = facts.machine.system.memlock_bytes;
+  const bool is_low = limit.value_or(-1) >= 0 && *limit < ample;
+  const std::string amount =
+      limit.value_or(-1) < 0 ? "no limit" : "a limit of " + size_text(*limit);
+  const NicPaths refused =
+      nic_paths_where(facts, [](const NicPath& path) { return path.code == Why::memlock; });
+  const NicPaths used =
+      nic_paths_where(facts, [](const NicPath& path) { return path.code != Why::port_down; });
+  if (!refused.empty()) {
+    out.warning(
+           is_low ? Confidence::likely : Confidence::possible, weight::strong + 4,
+           is_low
+               ? "The NIC cannot pin memory for the test, under this user's limit on locked "
+                 "memory. A job would meet the same limit."
+               : "The NIC cannot pin memory for the test. One reason is a limit on locked memory.")
+        .on(refused)
+        .because(limit, "it has " + amount);
+  } else if (is_low && !used.empty()) {
+    out.warning(Confidence::possible, weight::fitting,
+                fmt::format("This user has {} on locked memory, which is too little for most jobs "
+                            "that use RDMA. Root is exempt, and the test pins little.",
+                            amount))
+        .because(limit, "it has " + amount)
+        .settled_by(command::limits);
+  }
+}
+
 void detect_memlock(const Case& facts, Findings& out) {
+  report_live_limit(facts, out);
   const Sign* limit = facts.sign({SignKind::memlock_limited});
   const Sign* unlimited = facts.sign({SignKind::memlock_unlimited});
   if (const Sign* named = facts.sign({SignKind::memlock_refusal})) {

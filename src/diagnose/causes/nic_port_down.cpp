@@ -1,7 +1,44 @@
 #include "diagnose/rdma.hpp"
+#include "diagnose/shortfalls.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {
+
+void cite_inactive_ports(const std::vector<Nic>& nics, Draft& draft) {
+  for (const Nic& nic : nics) {
+    if (!nic.inactive()) continue;
+    Evidence state = nic.state.evidence();
+    state.text = fmt::format("{} port {}: {}", nic.name, nic.port.value_or(1), state.text);
+    draft.because(state);
+  }
+}
+
+// Here a port that is down counts only if it was asked for, or has been in use.
+void report_live_ports(const Case& facts, Findings& out) {
+  const std::vector<Nic>& nics = facts.machine.nics;
+  const NicPaths cut_off =
+      nic_paths_where(facts, [](const NicPath& path) { return path.code == Why::port_down; });
+  const bool is_needed = lacks_required_rdma(facts.machine) &&
+                         (facts.machine.required.nics || facts.machine.active_nics().empty());
+  if (is_needed && std::ranges::any_of(nics, &Nic::inactive)) {
+    cite_inactive_ports(nics, out.error(Confidence::likely, weight::strong + 1,
+                                        "An RDMA port is not active, and too few others are."));
+  } else if (!cut_off.empty()) {
+    cite_inactive_ports(nics,
+                        out.warning(Confidence::likely, weight::strong,
+                                    "An RDMA port that was tested, or was to be, is not active.")
+                            .on(cut_off));
+  }
+  constexpr int flaps = 3;
+  for (const Nic& nic : nics) {
+    const auto drops = std::ranges::find(nic.counters, "link_downed", &NicCounter::name);
+    if (drops == nic.counters.end() || drops->count < flaps) continue;
+    out.warning(Confidence::possible, weight::remote,
+                fmt::format("{} has lost its link {} times since its counters were last cleared.",
+                            nic.name, drops->count))
+        .because({"sysfs", {}, fmt::format("{} link_downed: {}", nic.name, drops->count)});
+  }
+}
 
 // Many machines have ports without a cable, so one that is down counts only beside a complaint.
 void report_inactive_ports(const Case& facts, Findings& out) {
@@ -20,18 +57,15 @@ void report_inactive_ports(const Case& facts, Findings& out) {
   Draft& draft = complaint && all && facts.machine.failure()
                      ? out.error(Confidence::likely, weight::strong + 1, summary)
                      : out.warning(Confidence::possible, weight::fitting, summary);
-  for (const Nic& nic : nics) {
-    if (!nic.inactive()) continue;
-    Evidence state = nic.state.evidence();
-    state.text = fmt::format("{} port {}: {}", nic.name, nic.port.value_or(1), state.text);
-    draft.because(state);
-  }
+  cite_inactive_ports(nics, draft);
   if (complaint) draft.because(complaint->evidence);
 }
 
 void detect_port_down(const Case& facts, Findings& out) {
   const Sign* failure = port_failure(facts);
-  if (!failure) return report_inactive_ports(facts, out);
+  if (!facts.pasted()) report_live_ports(facts, out);
+  if (!failure && facts.pasted()) report_inactive_ports(facts, out);
+  if (!failure) return;
   const std::string summary = failure->kind == SignKind::nic_port_unusable
                                   ? "The RDMA port that the program uses is not active."
                                   : "An RDMA port lost its link while the job ran.";

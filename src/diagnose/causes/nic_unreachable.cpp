@@ -4,7 +4,19 @@
 namespace p2pdoctor::diagnose {
 namespace {
 
+void report_failed_loopback(const Case& facts, Findings& out) {
+  const NicPaths unconnected =
+      nic_paths_where(facts, [](const NicPath& path) { return path.code == Why::no_loopback; });
+  if (unconnected.empty()) return;
+  out.warning(Confidence::possible, weight::fitting,
+              "A NIC cannot reach itself, even between host buffers. Its port may lack an address, "
+              "or be set to drop such traffic. The GPU is not to blame.")
+      .on(unconnected)
+      .settled_by("show_gids");
+}
+
 void detect_unreachable(const Case& facts, Findings& out) {
+  report_failed_loopback(facts, out);
   const Sign* sign = facts.sign({SignKind::nic_no_route, SignKind::nic_no_answer});
   if (!sign) return;
   const Job* job = facts.job();

@@ -1,4 +1,6 @@
 #include "diagnose/rdma.hpp"
+#include "diagnose/shortfalls.hpp"
+#include "model/gpudirect.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {
@@ -15,7 +17,35 @@ void report_refused_buffer(const Case& facts, const Sign& refusal, Findings& out
   if (unlisted) draft.because(unlisted->evidence);
 }
 
+void report_live_means(const Case& facts, Findings& out) {
+  const Machine& machine = facts.machine;
+  const Fact<bool>& module = machine.system.peermem;
+  if (!module.is(false)) return;
+  const Setting* setting = facts.variable("NCCL_DMABUF_ENABLE");
+  const bool dma_buf_is_off = setting && setting->value == "0";
+  const NicPaths without = nic_paths_where(facts, [&](const NicPath& path) {
+    const ProbeResult* tried = path.probe(NicProbe::dma_buf_write);
+    const bool was_refused = tried && tried->code == Why::refused && path.passed(NicProbe::host);
+    return machine.gpu(path.gpu).gpudirect.is(true) && path.code != Why::port_down &&
+           (dma_buf_is_off || was_refused || !offers_dma_buf(machine, path.id()));
+  });
+  if (without.empty()) return;
+  const bool unseen = std::ranges::any_of(
+      without, [](const NicPath* path) { return path->passed(NicProbe::peermem_write); });
+  const char* summary =
+      unseen ? "A peer-memory module works, but does not show where NCCL looks for it. Between "
+               "hosts, NCCL would go through host memory without a warning."
+             : "There is no nvidia-peermem, and no dma-buf that NCCL could use. Between hosts, it "
+               "would go through host memory without a warning.";
+  Draft& draft = machine.required.rdma && lacks_required_rdma(machine)
+                     ? out.error(Confidence::likely, weight::strong, summary)
+                     : out.warning(Confidence::likely, weight::fitting, summary);
+  draft.on(without).because(module, "it does not exist").settled_by(command::modules);
+  if (dma_buf_is_off) draft.because(setting->evidence);
+}
+
 void detect_peermem(const Case& facts, Findings& out) {
+  report_live_means(facts, out);
   const Sign* listed = facts.sign({SignKind::peermem_listed});
   const Sign* sought = facts.sign({SignKind::peermem_not_found});
   const Sign* refusal = facts.sign({SignKind::nic_bad_address, SignKind::nic_not_registered});

@@ -126,6 +126,7 @@ void enter_test(Account& account, const ResultRef& result) {
 void forget(std::vector<Account>& accounts, const Subject& part) {
   for (Account& account : accounts) {
     const auto concerned = [&](const Subject& subject) {
+      if (!part.nic.empty() && part.nic != subject.nic) return false;
       if (part.kind == SubjectKind::pair && subject.kind == SubjectKind::pair)
         return subject.gpus[0].same_card(part.gpus[0]) && subject.gpus[1].same_card(part.gpus[1]);
       return std::ranges::all_of(part.gpus, [&](const GpuId& id) { return includes(subject, id); });
@@ -156,7 +157,7 @@ class Filing {
   }
 
   std::size_t place_of(const Subject& subject) {
-    std::string key(name_of(subject.kind));
+    std::string key = std::string(name_of(subject.kind)) + subject.nic;
     for (const GpuId& id : subject.gpus) {
       const auto card = id.uuid.empty() && id.bus_id ? cards_.find(*id.bus_id) : cards_.end();
       key += card == cards_.end() ? id.word() : *card->second;

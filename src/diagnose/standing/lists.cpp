@@ -57,7 +57,7 @@ void list_figures(const Placement& placement, Machine& machine) {
   machine.measurements.clear();
   for (const Result* result : results) {
     const Indices gpus = placement.place(result->subject.gpus);
-    if (gpus.empty()) continue;
+    if (gpus.empty() || result->subject.kind == SubjectKind::nic_path) continue;
     Measurement figure = result->figure.value();
     figure.from = gpus.front();
     figure.to =
@@ -97,9 +97,11 @@ void list_history(const Placement& placement, Machine& machine) {
       const Result& result = *fault.result;
       const Indices gpus = placement.place(result.subject.gpus);
       if ((--later >= faults_remembered && !fault.stands()) || gpus.empty()) continue;
+      const auto path = placement.place_path(result.subject);
+      if (!path && result.subject.kind == SubjectKind::nic_path) continue;
       machine.history.push_back({result.subject.kind, gpus, result.probe.name, story_of(fault),
                                  result.time, fault.stands(), fault.intermittent(),
-                                 fault.cleared ? fault.ended_by->time : ""});
+                                 fault.cleared ? fault.ended_by->time : "", path ? path->nic : ""});
     }
   }
   std::ranges::stable_sort(machine.history, {}, &PastFault::time);

@@ -34,6 +34,9 @@ const Finding* error_besides_slowness(const Report& report) {
   for (Pair& pair : without_slowness.machine.pairs) {
     if (pair.verdict == PairVerdict::slow) pair.verdict = PairVerdict::verified;
   }
+  for (NicPath& path : without_slowness.machine.nic_paths) {
+    if (path.verdict == PairVerdict::slow) path.verdict = PairVerdict::verified;
+  }
   diagnose(without_slowness);
   for (const Finding& finding : report.findings) {
     if (finding.severity == Severity::error && first_error(without_slowness, finding.cause))
@@ -42,10 +45,14 @@ const Finding* error_besides_slowness(const Report& report) {
   return nullptr;
 }
 
-std::string name_pairs(const Machine& machine, bool (Pair::*chosen)() const) {
+// The pairs and the paths to NICs with this verdict or a worse one.
+std::string name_links(const Machine& machine, PairVerdict least) {
   std::vector<std::string> labels;
   for (const Pair& pair : machine.pairs) {
-    if ((pair.*chosen)()) labels.push_back(pair.label());
+    if (pair.verdict >= least) labels.push_back(pair.label());
+  }
+  for (const NicPath& path : machine.nic_paths) {
+    if (path.verdict >= least) labels.push_back(path.label());
   }
   if (labels.size() <= 2) return join(labels, ", ");
   return fmt::format("{}, {} and {} more", labels[0], labels[1], labels.size() - 2);
@@ -67,6 +74,7 @@ Condition trouble_in(const Report& report) {
   const Machine& machine = report.machine;
   PairVerdict worst = PairVerdict::untested;
   for (const Pair& pair : machine.pairs) worst = std::max(worst, pair.verdict);
+  for (const NicPath& path : machine.nic_paths) worst = std::max(worst, path.verdict);
   const std::vector<int> faulty = machine.faulty_gpus();
   const bool slow = worst == PairVerdict::slow;
   const auto failures = machine.events_of(EventKind::test_failed);
@@ -76,7 +84,7 @@ Condition trouble_in(const Report& report) {
   blame_on(error, condition);
   if (worst > PairVerdict::slow) {
     condition.state = state_of_broken(worst);
-    condition.detail = name_pairs(machine, &Pair::broken);
+    condition.detail = name_links(machine, PairVerdict::error);
   } else if (!faulty.empty()) {
     const bool hung = std::ranges::any_of(faulty, [&](int index) {
       const auto& probes = machine.gpu(index).probes;
@@ -96,7 +104,7 @@ Condition trouble_in(const Report& report) {
   } else if (slow && !error) {
     condition.state = State::slow;
     blame_on(first_error(report), condition);
-    condition.detail = name_pairs(machine, &Pair::faulty);
+    condition.detail = name_links(machine, PairVerdict::slow);
   } else if (error && !error->gpus.empty()) {
     condition.detail = gpu_list(error->gpus);
   }
@@ -123,8 +131,6 @@ State state_without_trouble(const Report& report) {
   const Machine& machine = report.machine;
   if (!report.stale.empty() || !machine.unknown_words.empty()) return State::unknown;
   if (machine.stress && !machine.stress->complete) return State::unknown;
-  // Only a later release can have tested such a path.
-  if (std::ranges::any_of(machine.nic_paths, &NicPath::faulty)) return State::unknown;
   if (machine.failure() || (machine.job && (machine.job->sign(SignKind::inconclusive) ||
                                             machine.job->sign(SignKind::dcgm_link_down))))
     return State::unknown;
@@ -163,6 +169,10 @@ std::string why_unknown(const Report& report) {
   for (const Pair& pair : machine.pairs) {
     if (pair.left_untested() && !pair.reason.empty()) return untested_line(pair);
   }
+  for (const NicPath& path : machine.nic_paths) {
+    if (path.left_untested() && !path.reason.empty())
+      return path.label() + " " + untested_line(path);
+  }
   if (machine.stress && !machine.stress->complete) return "the load did not run to its end";
   const std::string gap = baseline_gap(machine);
   return gap.empty() ? "the check could not tell" : gap;
@@ -177,6 +187,10 @@ std::string what_passed(const Machine& machine) {
   if (const auto refused = machine.count_pairs(PairVerdict::unavailable); refused > 0)
     parts.push_back(count_of(refused, "pair") + " without P2P");
   if (machine.pairs.empty()) parts.emplace_back("no pairs");
+  if (const auto paths =
+          std::ranges::count(machine.nic_paths, PairVerdict::verified, &NicPath::verdict);
+      paths > 0)
+    parts.push_back(count_of(static_cast<std::size_t>(paths), "NIC path") + " verified");
   return join(parts, ", ");
 }
 

@@ -35,7 +35,9 @@ Placement::Placement(const Record& record, const Machine& machine, const Outlook
   }
   for (const Account& account : accounts_) {
     const Indices gpus = place(account.subject.gpus);
-    if (account.subject.kind != SubjectKind::group && gpus.size() == account.subject.gpus.size())
+    if (const auto path = place_path(account.subject))
+      nic_dossiers_[*path].accounts.push_back(&account);
+    if (account.subject.kind < SubjectKind::group && gpus.size() == account.subject.gpus.size())
       dossiers_[gpus].accounts.push_back(&account);
   }
   for (const Account& account : accounts_) {
@@ -59,6 +61,20 @@ const Dossier& Placement::dossier(const Indices& gpus) const {
   static const Dossier nothing;
   const auto found = dossiers_.find(gpus);
   return found == dossiers_.end() ? nothing : found->second;
+}
+
+std::optional<NicPathId> Placement::place_path(const Subject& subject) const {
+  if (subject.kind != SubjectKind::nic_path) return std::nullopt;
+  const auto gpu = machine_.index_of(subject.gpus.front());
+  const auto nic = std::ranges::find(machine_.nics, subject.nic, &Nic::id);
+  if (!gpu || nic == machine_.nics.end()) return std::nullopt;
+  return NicPathId{*gpu, nic->name};
+}
+
+const Dossier& Placement::nic_dossier(const NicPathId& path) const {
+  static const Dossier nothing;
+  const auto found = nic_dossiers_.find(path);
+  return found == nic_dossiers_.end() ? nothing : found->second;
 }
 
 // Turning P2P off is a repair, once copies through the host have passed. The fault is not cleared:
@@ -86,6 +102,12 @@ void Placement::lay(const Account& account, const Fault& fault) {
   const auto left_out = [&](int index) { return !machine_.gpu(index).in_scope; };
   if (is_dormant(result, gpus) || (outlook_.this_run && std::ranges::any_of(gpus, left_out)))
     return;
+  if (result.subject.kind == SubjectKind::nic_path) {
+    const auto path = place_path(account.subject);
+    open_faults_.push_back({fault.result, path ? gpus : Indices{}});
+    if (path) nic_dossiers_[*path].faults.push_back(&fault);
+    return;
+  }
   open_faults_.push_back({fault.result, gpus});
   if (gpus.empty()) return;
   const Indices culprit = place(result.culprit);

@@ -13,7 +13,7 @@ namespace p2pdoctor::diagnose {
 
 using Indices = std::vector<int>;
 
-// What is known of one GPU, pair or group.
+// What is known of one GPU, pair or path to a NIC.
 struct Dossier {
   std::vector<const Account*> accounts;
   std::vector<const Fault*> faults;  // that stand and are laid at its door, oldest first
@@ -39,6 +39,9 @@ class Placement {
   // By one index for a GPU, and two for a pair.
   [[nodiscard]] const std::map<Indices, Dossier>& dossiers() const { return dossiers_; }
   [[nodiscard]] const Dossier& dossier(const Indices& gpus) const;
+  [[nodiscard]] const std::map<NicPathId, Dossier>& nic_dossiers() const { return nic_dossiers_; }
+  [[nodiscard]] const Dossier& nic_dossier(const NicPathId& path) const;
+  [[nodiscard]] std::optional<NicPathId> place_path(const Subject& subject) const;
   [[nodiscard]] const std::vector<const Fault*>& group_faults() const { return group_faults_; }
   [[nodiscard]] const std::vector<OpenFault>& open_faults() const { return open_faults_; }
 
@@ -55,6 +58,7 @@ class Placement {
   std::vector<Account> accounts_;
   std::vector<Sighting> sightings_;
   std::map<Indices, Dossier> dossiers_;
+  std::map<NicPathId, Dossier> nic_dossiers_;
   std::vector<const Fault*> group_faults_;
   std::vector<OpenFault> open_faults_;
   mutable std::map<const Conditions*, std::optional<std::string>> changes_;  // asked once each
@@ -63,6 +67,7 @@ class Placement {
 // Each of these replaces what the machine said on its matter.
 void judge_gpus_and_pairs(const Placement& placement, Machine& machine);
 void judge_groups(const Placement& placement, Machine& machine);
+void judge_nic_paths(const Placement& placement, Machine& machine);
 void list_figures(const Placement& placement, Machine& machine);
 void list_collectives(const Placement& placement, Machine& machine);
 void list_error_rates(const Placement& placement, Machine& machine);

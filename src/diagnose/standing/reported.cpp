@@ -37,6 +37,12 @@ void judge_by_probes(Machine& machine) {
     pair.reason.clear();
     judge_pasted(pair);
   }
+  for (NicPath& path : machine.nic_paths) {
+    const ProbeResult* worst = worst_of(path.probes);
+    if (!worst || verdict_of_failure(worst->result) <= path.verdict) continue;
+    path.verdict = verdict_of_failure(worst->result);
+    path.reason = worst->story();
+  }
 }
 
 void judge_by_figures(Machine& machine) {

@@ -17,6 +17,7 @@ void judge_parts(const Record& record, Machine& machine, const Outlook& outlook)
   const Placement placement(record, machine, outlook);
   judge_gpus_and_pairs(placement, machine);
   judge_groups(placement, machine);
+  judge_nic_paths(placement, machine);
   list_figures(placement, machine);
   list_collectives(placement, machine);
   list_error_rates(placement, machine);
@@ -54,7 +55,8 @@ void withdraw_old_passes(const Record& record, Report& report, const Outlook& ou
   Machine& machine = report.machine;
   const auto proven = [&] {
     return std::ranges::count(machine.gpus, GpuVerdict::ok, &Gpu::verdict) -
-           std::ranges::count_if(machine.pairs, &Pair::left_untested);
+           std::ranges::count_if(machine.pairs, &Pair::left_untested) -
+           std::ranges::count_if(machine.nic_paths, &NicPath::left_untested);
   };
   const auto before = proven();
   judge_parts(record, machine, outlook);

@@ -3,6 +3,7 @@
 #include "bench/worker/jobs.hpp"
 #include "driver/inventory.hpp"
 #include "probe/worker/probes.hpp"
+#include "rdma/worker/jobs.hpp"
 #include "stress/worker/wave.hpp"
 
 namespace p2pdoctor::engine {
@@ -30,6 +31,7 @@ probe::Role cuda_worker() {
             {multicast_test, probe_multicast},
             {name_of(Probe::control), probe_control}};
   bench::add_jobs(jobs);
+  rdma::add_jobs(jobs);
   stress::add_jobs(jobs);
   return {role::cuda, jobs};
 }

@@ -34,6 +34,7 @@ class Rig {
 constexpr unsigned bench_stream = enum_names(Probe{}).size();
 constexpr unsigned nccl_stream = bench_stream + 1;
 constexpr unsigned stress_stream = bench_stream + 2;
+constexpr unsigned nic_stream = bench_stream + 3;
 
 // The sizes that a probe goes through. First contact is tiny, and bulk follows only if it passed.
 constexpr std::size_t first_contact_bytes = 4096;

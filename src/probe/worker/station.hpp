@@ -17,21 +17,20 @@ constexpr std::size_t mebibyte = 1 << 20;
 // Ends a probe early with a result other than a pass.
 class ProbeEnded : public std::runtime_error {
  public:
+  explicit ProbeEnded(ProbeResult result)
+      : std::runtime_error(result.reason), result_(std::move(result)) {}
   ProbeEnded(Outcome outcome, const std::string& reason)
-      : std::runtime_error(reason), outcome_(outcome) {}
+      : ProbeEnded(ProbeResult{
+            .result = outcome,
+            .reason = reason,
+            .code = outcome == Outcome::skipped ? std::optional(Why::refused) : std::nullopt}) {}
   explicit ProbeEnded(Mismatch mismatch)
-      : std::runtime_error(""), outcome_(Outcome::corrupt), mismatch_(std::move(mismatch)) {}
+      : ProbeEnded(ProbeResult{.result = Outcome::corrupt, .mismatch = std::move(mismatch)}) {}
 
-  [[nodiscard]] ProbeResult result() const {
-    return {.result = outcome_,
-            .reason = what(),
-            .mismatch = mismatch_,
-            .code = outcome_ == Outcome::skipped ? std::optional(Why::refused) : std::nullopt};
-  }
+  [[nodiscard]] const ProbeResult& result() const { return result_; }
 
  private:
-  Outcome outcome_;
-  std::optional<Mismatch> mismatch_;
+  ProbeResult result_;
 };
 
 // One GPU with its buffers. Its methods touch only the memory they are given, with its own kernels.
