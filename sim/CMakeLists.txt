@@ -1,5 +1,5 @@
 # The simulator may use the kernels' source, and nothing else of the product.
-add_library(sim_machine STATIC description.cpp lease.cpp)
+add_library(sim_machine STATIC description.cpp fault.cpp lease.cpp)
 target_include_directories(sim_machine PUBLIC .)
 target_link_libraries(sim_machine PUBLIC dependency_fmt nlohmann_json::nlohmann_json)
 
@@ -17,6 +17,8 @@ target_link_libraries(sim_nvml_objects PUBLIC sim_machine)
 add_library(sim_nccl_objects OBJECT nccl/api.cpp nccl/world.cpp)
 target_link_libraries(sim_nccl_objects PUBLIC sim_machine)
 target_compile_options(sim_nccl_objects PRIVATE -O2)
+add_library(sim_verbs_objects OBJECT verbs/devices.cpp verbs/queues.cpp verbs/regions.cpp verbs/work.cpp)
+target_link_libraries(sim_verbs_objects PUBLIC sim_machine)
 
 # One stand-in library in a folder of its own. The map decides which entry points it has.
 function(add_stand_in folder name objects map)
@@ -44,7 +46,10 @@ add_stand_in(nvml nvidia-ml sim_nvml_objects nvml/whole.map)
 add_stand_in(nvml-empty nvidia-ml sim_nvml_objects nvml/empty.map)
 add_stand_in(nccl nccl sim_nccl_objects nccl/whole.map)
 add_stand_in(nccl-old nccl sim_nccl_objects nccl/old.map)
-foreach(library sim_nccl sim_nccl-old)
+add_stand_in(verbs ibverbs sim_verbs_objects verbs/whole.map)
+add_stand_in(verbs-empty ibverbs sim_verbs_objects verbs/empty.map)
+set_target_properties(sim_nccl sim_nccl-old PROPERTIES SUFFIX .so.2)
+foreach(library sim_nccl sim_nccl-old sim_verbs sim_verbs-empty)
   target_link_libraries(${library} PRIVATE sim_cuda)
-  set_target_properties(${library} PROPERTIES SUFFIX .so.2 SKIP_BUILD_RPATH ON)
+  set_target_properties(${library} PROPERTIES SKIP_BUILD_RPATH ON)
 endforeach()

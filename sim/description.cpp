@@ -39,41 +39,43 @@ void read_gpu(const Json& json, Gpu& gpu) {
       .finish();
 }
 
-Fault parse_fault(const std::string& text, int gpus) {
-  constexpr std::array kinds{"zeros",   "mirror",  "alias",   "stale",   "bitflip",
-                             "reorder", "hang",    "freeze",  "crash",   "slow",
-                             "refuse",  "replays", "crowded", "collapse"};
-  constexpr std::array probes{
-      "",         "copy-read",  "copy-write", "kernel-read", "kernel-write", "signal",
-      "atomic",   "ipc",        "vmm",        "managed",     "staged-copy",  "multicast",
-      "nccl-p2p", "nccl-cumem", "nccl-shm",   "nccl-net",    "load"};
-  Fault fault;
-  std::istringstream words(text);
-  std::string kind;
-  char dash = 0;
-  std::getline(words, kind, ':');
-  const bool numbered = words >> fault.from >> dash >> fault.to && dash == '-';
-  const bool ended = words.eof() || (words.get() == ':' && words >> fault.probe);
-  const auto* named = std::ranges::find(kinds, kind);
-  if (!numbered || !ended || named == kinds.end() ||
-      std::ranges::find(probes, fault.probe) == probes.end()) {
-    throw std::runtime_error(fmt::format(
-        "bad fault '{}': write KIND:FROM-TO[:PROBE], with KIND one of {} and PROBE one of {}", text,
-        fmt::join(kinds, ", "), fmt::join(probes.begin() + 1, probes.end(), ", ")));
-  }
-  if (fault.from == fault.to || std::min(fault.from, fault.to) < 0 ||
-      std::max(fault.from, fault.to) >= gpus) {
+void read_nic(const Json& json, Nic& nic) {
+  Keys{json}("state", nic.state)("rate", nic.rate)("link_layer", nic.link_layer)(
+      "width", nic.width)("far", nic.far)("port_acs", nic.port_acs)("link_downed", nic.link_downed)(
+      "loopback", nic.loopback)
+      .finish();
+  if (nic.state_number() == 0 || nic.rate < 1 || nic.width < 1 || nic.width > 16 ||
+      (!nic.ethernet() && nic.link_layer != "InfiniBand")) {
     throw std::runtime_error(
-        fmt::format("bad fault '{}': it needs two different GPUs from 0 to {}", text, gpus - 1));
+        "a NIC is down, init, armed or active, on InfiniBand or Ethernet, with a rate above 0 and "
+        "1 to 16 lanes");
   }
-  if (kind == "refuse" && fault.probe != "multicast" && !fault.probe.starts_with("nccl"))
-    throw std::runtime_error("bad fault '" + text + "': refuse is for multicast and NCCL");
-  fault.kind = static_cast<FaultKind>(named - kinds.begin());
-  if (kind == "crowded") fault.kind = FaultKind::bitflip;
-  if (kind == "collapse") fault.kind = FaultKind::slow;
-  fault.under_load = kind == "crowded" || kind == "collapse" || fault.probe == "load";
-  if (fault.probe == "load") fault.probe.clear();
-  return fault;
+}
+
+// The GPUs and the driver must have been read.
+void read_nics(Keys& keys, Description& d) {
+  Json count = 0;
+  Json common = Json::object();
+  std::map<std::string, Json> each;
+  keys("nics", count)("nic", common)("each_nic", each);
+  d.host_nics = count == "host";
+  if (!d.host_nics && (!count.is_number_integer() || count < 0 || count > d.gpus.size()))
+    throw std::runtime_error("nics is \"host\", or a number up to that of the GPUs");
+  d.peermem = count == 0 ? "none" : "loaded";
+  d.dma_buf = d.cuda_version >= 11070;
+  keys("peermem", d.peermem)("dma_buf", d.dma_buf)("verbs", d.verbs)("memlock", d.memlock);
+  if (d.peermem != "loaded" && d.peermem != "hidden" && d.peermem != "none")
+    throw std::runtime_error("peermem is loaded, hidden or none");
+  for (int index = 0; !d.host_nics && index < count.get<int>(); ++index) {
+    Nic& nic = d.nics.emplace_back();
+    nic.index = index;
+    nic.port_acs = d.switch_port_acs;
+    read_nic(common, nic);
+    if (const auto own = each.extract(std::to_string(index))) read_nic(own.mapped(), nic);
+    nic.generation = std::max(d.gpu(index).generation, nic.rate > 400 ? 6 : nic.rate > 200 ? 5 : 4);
+  }
+  if (!each.empty()) throw std::runtime_error("each_nic: there is no NIC " + each.begin()->first);
+  if (!d.nics.empty() && d.per_switch == 0) d.per_switch = 1;
 }
 
 // Numbers the buses as firmware does: depth first, from each socket's root bus.
@@ -109,6 +111,18 @@ void lay_out(Description& description) {
       gpu.chain = {above[0], above[1], bus_id(switch_bus, 8 + place % description.per_switch),
                    bus_id(next_bus++, 0)};
     }
+    if (static_cast<std::size_t>(gpu.index) >= description.nics.size()) continue;
+    Nic& nic = description.nics[static_cast<std::size_t>(gpu.index)];
+    nic.socket = gpu.socket;
+    nic.root_bus = gpu.root_bus;
+    if (description.guest) {
+      nic.chain = {bus_id(root_bus, next_port++)};
+    } else if (nic.far) {
+      nic.chain = {bus_id(root_bus, next_port++), bus_id(next_bus++, 0)};
+    } else {
+      const int port = (24 + place % description.per_switch) % 32;  // GPUs have 8 to 23
+      nic.chain = {above[0], above[1], bus_id(switch_bus, port), bus_id(next_bus++, 0)};
+    }
   }
 }
 
@@ -116,6 +130,26 @@ void lay_out(Description& description) {
 
 std::string Gpu::uuid() const {
   return fmt::format("GPU-51500000-0000-4000-8000-{:08x}{:04x}", device_id, index);
+}
+
+int Nic::state_number() const {
+  constexpr std::array states{"down", "init", "armed", "active"};
+  const auto* found = std::ranges::find(states, state);
+  return found == states.end() ? 0 : static_cast<int>(found - states.begin()) + 1;
+}
+
+// RoCE has each address twice, for its versions 1 and 2.
+std::vector<Gid> Nic::gids() const {
+  const auto last = static_cast<std::uint8_t>(index + 1);
+  const Gid link_local{0xfe, 0x80, 0, 0, 0, 0, 0, 0, 0x02, 0x51, 0x50, 0x03, 0, 0, 0, last};
+  const Gid ipv4{0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 192, 0, 2, last};
+  if (ethernet()) return {link_local, link_local, ipv4, ipv4};
+  return {link_local};
+}
+
+double lane_bytes_per_second(int generation) {
+  constexpr std::array rates{0.25e9, 0.5e9, 0.985e9, 1.969e9, 3.938e9, 7.563e9};
+  return rates.at(static_cast<std::size_t>(generation - 1));
 }
 
 bool Description::claimed(int from, int to) const {
@@ -139,7 +173,7 @@ Description parse_description(const std::string& json) {
   keys("root_port_acs", d.root_port_acs)("switch_port_acs", d.switch_port_acs)("root", d.root);
   keys("relaxed_ordering", d.relaxed_ordering)("container", d.container);
   keys("multicast", d.multicast)("nccl", d.nccl);
-  keys("kernel_log", d.kernel_log)("files", d.files).finish();
+  keys("kernel_log", d.kernel_log)("files", d.files);
   if (count < 0 || count > most_gpus || d.sockets < 1 || d.sockets > 2 || d.per_switch < 0 ||
       d.per_switch > 16) {
     throw std::runtime_error(fmt::format(
@@ -152,7 +186,9 @@ Description parse_description(const std::string& json) {
     if (const auto own = each.find(std::to_string(index)); own != each.end())
       read_gpu(own->second, gpu);
   }
-  for (const std::string& fault : faults) d.faults.push_back(parse_fault(fault, count));
+  read_nics(keys, d);
+  keys.finish();
+  for (const std::string& fault : faults) d.faults.push_back(parse_fault(fault, d));
   lay_out(d);
   return d;
 }

@@ -2,6 +2,8 @@
 
 // A simulated machine. docs/simulator.md lists the JSON keys that these fields come from.
 
+#include <array>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -9,7 +11,17 @@ namespace sim {
 
 constexpr int most_gpus = 32;
 
-struct Gpu {
+// Where a card is, as worked out from the layout.
+struct Place {
+  int index = 0;
+  int socket = 0;
+  std::string root_bus;
+  std::vector<std::string> chain;  // bus ids from the root port down to the card itself
+
+  [[nodiscard]] const std::string& bus_id() const { return chain.back(); }
+};
+
+struct Gpu : Place {
   std::string name = "NVIDIA RTX A4000";
   int device_id = 0x24b0;
   int capability = 86;
@@ -28,17 +40,37 @@ struct Gpu {
   bool throttled = false;
   bool hidden = false;  // in sysfs, but not given to the container
 
-  // Worked out from the layout.
-  int index = 0;
-  int socket = 0;
   int switch_number = -1;
-  std::string root_bus;
-  std::vector<std::string> chain;  // bus ids from the root port down to the GPU itself
 
-  [[nodiscard]] const std::string& bus_id() const { return chain.back(); }
   [[nodiscard]] std::string uuid() const;
   [[nodiscard]] int lanes() const { return width > 0 ? width : native_width; }
+  [[nodiscard]] bool does_rdma() const { return name.find("GeForce") == std::string::npos; }
 };
+
+using Gid = std::array<std::uint8_t, 16>;
+
+// A card with one port.
+struct Nic : Place {
+  std::string state = "active";
+  int rate = 400;  // in Gb/s
+  std::string link_layer = "InfiniBand";
+  int width = 16;
+  int port_acs = 0;
+  int link_downed = 0;
+  bool far = false;
+  bool loopback = true;
+
+  int generation = 0;  // its GPU's, or what its rate needs if that is more
+
+  [[nodiscard]] std::string name() const { return "mlx5_" + std::to_string(index); }
+  [[nodiscard]] bool ethernet() const { return link_layer == "Ethernet"; }
+  [[nodiscard]] int state_number() const;  // as in verbs, from 1 (down) to 4 (active); else 0
+  [[nodiscard]] int lid() const { return ethernet() || state_number() < 3 ? 0 : index + 1; }
+  [[nodiscard]] std::vector<Gid> gids() const;  // the slots in use, which come first
+  [[nodiscard]] Gid empty_gid() const { return ethernet() ? Gid{} : Gid{0xfe, 0x80}; }
+};
+
+constexpr int gid_slots = 8;
 
 enum class FaultKind {
   zeros,
@@ -52,20 +84,27 @@ enum class FaultKind {
   crash,
   slow,
   refuse,
-  replays
+  replays,
+  protection
 };
+
+// A NIC's number as the source of a fault, which no GPU has.
+constexpr int nic_source(int nic) { return most_gpus + nic; }
 
 struct Fault {
   FaultKind kind = FaultKind::zeros;
-  int from = 0;
+  int from = 0;  // a GPU, or a nic_source
   int to = 0;
   std::string probe;        // empty for every mechanism
-  bool under_load = false;  // only while another pair is moving data too
+  bool under_load = false;  // only while another pair, or another NIC, is moving data too
+
+  [[nodiscard]] bool by_nic() const { return from >= nic_source(0); }
 };
 
 struct Description {
   std::string about = "a healthy PCIe machine";
   std::vector<Gpu> gpus;
+  std::vector<Nic> nics;
   std::vector<Fault> faults;
   std::vector<int> cuda_order;
   int sockets = 1;
@@ -84,6 +123,12 @@ struct Description {
   int init_error = 0;
   std::string hang_in;  // "cuInit" or "nvmlInit"
 
+  bool host_nics = false;  // the real ones, with the real libibverbs
+  std::string peermem;     // "loaded", "hidden" or "none"
+  bool dma_buf = false;
+  bool verbs = true;
+  std::int64_t memlock = -1;
+
   std::string cpu = "GenuineIntel";
   std::string cmdline = "BOOT_IMAGE=/vmlinuz root=/dev/sda1 ro";
   std::string iommu;  // the groups' type; empty for no IOMMU
@@ -98,10 +143,14 @@ struct Description {
   std::vector<std::string> files;  // empty files to create in the tree
 
   [[nodiscard]] const Gpu& gpu(int index) const { return gpus.at(static_cast<std::size_t>(index)); }
+  [[nodiscard]] const Nic& nic(int index) const { return nics.at(static_cast<std::size_t>(index)); }
   [[nodiscard]] bool claimed(int from, int to) const;
 };
 
-// Throws std::exception with a message for the user.
+double lane_bytes_per_second(int generation);  // of PCIe
+
+// These throw std::exception with a message for the user.
+Fault parse_fault(const std::string& text, const Description& description);
 Description parse_description(const std::string& json);
 
 // The machine that the launcher set up for this process, and the folder of its files.

@@ -60,6 +60,8 @@ int attribute_of(const Gpu& gpu, int which) {
                                   {76, gpu.capability % 10},
                                   {83, gpu.capability >= 30 ? 1 : 0},
                                   {102, machine().cuda_version >= 10020 ? 1 : 0},
+                                  {116, gpu.does_rdma() ? 1 : 0},
+                                  {124, gpu.does_rdma() && machine().dma_buf ? 1 : 0},
                                   {132, machine().multicast ? 1 : 0}};
   require(values.contains(which), invalid_value);
   return values.at(which);

@@ -17,7 +17,7 @@ constexpr std::size_t large_transfer = 512 << 10;
 // A fault of the link spares a copy that goes through the host, unless it is aimed at that.
 bool touches(const Fault& fault, int from, int to, std::string_view probe, bool in_company) {
   if (fault.under_load && !in_company) return false;
-  if (fault.kind == FaultKind::reorder && probe != "signal") return false;
+  if (fault.kind == FaultKind::reorder && !fault.by_nic() && probe != "signal") return false;
   return fault.from == from && fault.to == to &&
          (fault.probe.empty() ? probe != "staged-copy" : fault.probe == probe);
 }

@@ -30,8 +30,8 @@ class FaultyLink {
  public:
   explicit FaultyLink(Fault fault) : fault_(std::move(fault)) {}
 
-  // The fault on this mechanism from one GPU to another's memory, if any. Some change no data, and
-  // are not found here.
+  // The fault on this mechanism from a GPU or a NIC to a GPU's memory, if any. Some change no data,
+  // and are not found here.
   static FaultyLink* find(int from, int to, std::string_view probe, bool in_company = false);
   static bool suffers(FaultKind kind, int from, int to, std::string_view probe, bool in_company);
 

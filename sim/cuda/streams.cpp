@@ -1,4 +1,5 @@
 #include "cuda/context.hpp"
+#include "cuda/dma.hpp"
 
 namespace sim {
 
@@ -49,8 +50,9 @@ CUDA_API(cuEventRecord, Event* event, void* stream) {
   return call([&] {
     event->stream = &stream_or_default(stream);
     ++event->pending;
-    event->stream->enqueue([event](double& clock) {
-      event->time = clock;
+    const double beside = dma::seconds_spent_on(event->stream->context().gpu);
+    event->stream->enqueue([event, beside](double& clock) {
+      event->time = clock + beside;
       --event->pending;
     });
   });

@@ -1,7 +1,6 @@
 #include "cuda/transfer.hpp"
 
 #include <algorithm>
-#include <array>
 #include <fstream>
 
 namespace sim {
@@ -23,11 +22,9 @@ std::string_view mechanism(Engine engine, MemoryKind kind, Access access) {
 }
 
 double pcie_bytes_per_second(int gpu) {
-  constexpr std::array per_lane{0.25e9, 0.5e9, 0.985e9, 1.969e9, 3.938e9, 7.563e9};
   constexpr double payload_share = 0.82;
   const Gpu& described = machine().gpu(gpu);
-  return per_lane.at(static_cast<std::size_t>(described.generation - 1)) * described.lanes() *
-         payload_share;
+  return lane_bytes_per_second(described.generation) * described.lanes() * payload_share;
 }
 
 double bytes_per_second(int from, int to, std::string_view probe) {

@@ -14,15 +14,6 @@
 namespace sim {
 namespace {
 
-pid_t parent_of(const std::filesystem::path& process) {
-  std::string stat;
-  std::getline(std::ifstream(process / "stat"), stat);
-  char state = 0;
-  pid_t parent = 0;
-  std::istringstream(stat.substr(stat.rfind(')') + 1)) >> state >> parent;
-  return parent;
-}
-
 // All are stopped before any is killed, so that none sees another die and gets to react.
 void kill_descendants() {
   std::set<pid_t> stopped;
@@ -56,7 +47,17 @@ void kill_descendants() {
 
 }  // namespace
 
-int run_command(std::vector<std::string> command, const std::function<void()>& after_freeze) {
+pid_t parent_of(const std::filesystem::path& process) {
+  std::string stat;
+  std::getline(std::ifstream(process / "stat"), stat);
+  char state = 0;
+  pid_t parent = 0;
+  std::istringstream(stat.substr(stat.rfind(')') + 1)) >> state >> parent;
+  return parent;
+}
+
+int run_command(std::vector<std::string> command, const std::function<void()>& before_start,
+                const std::function<void()>& after_freeze) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);  // orphans stay ours, so that a freeze finds them
   sigset_t awaited;
   sigset_t original;
@@ -66,7 +67,10 @@ int run_command(std::vector<std::string> command, const std::function<void()>& a
   ::sigprocmask(SIG_BLOCK, &awaited, &original);
   const pid_t child = ::fork();
   if (child < 0) throw std::runtime_error("cannot start a process");
-  if (child == 0) become(command, original);
+  if (child == 0) {
+    before_start();
+    become(command, original);
+  }
 
   while (true) {
     int signal = 0;

@@ -9,6 +9,7 @@
 
 #include "described_machines.hpp"
 #include "launcher/command.hpp"
+#include "launcher/rdma_tree.hpp"
 #include "launcher/system_tree.hpp"
 
 namespace sim {
@@ -51,14 +52,14 @@ std::string library_path(const Description& machine) {
   constexpr int first_cuda_with_vmm = 10020;
   for (const fs::path& base : {home / "sim/lib", home / "../lib/p2pdoctor/sim"}) {
     if (!fs::exists(base / "cuda")) continue;
+    std::vector<std::string> folders{
+        base / (machine.cuda_version < first_cuda_with_vmm ? "cuda-old" : "cuda"),
+        base / (machine.nvml ? "nvml" : "nvml-empty")};
+    if (machine.nccl != 0) folders.push_back(base / (machine.nccl < 2700 ? "nccl-old" : "nccl"));
+    if (!machine.nics.empty()) folders.push_back(base / (machine.verbs ? "verbs" : "verbs-empty"));
     const char* inherited = std::getenv("LD_LIBRARY_PATH");
-    return fmt::format(
-        "{}:{}{}{}{}",
-        (base / (machine.cuda_version < first_cuda_with_vmm ? "cuda-old" : "cuda")).string(),
-        (base / (machine.nvml ? "nvml" : "nvml-empty")).string(),
-        machine.nccl == 0 ? ""
-                          : ":" + (base / (machine.nccl < 2700 ? "nccl-old" : "nccl")).string(),
-        inherited && *inherited ? ":" : "", inherited ? inherited : "");
+    if (inherited && *inherited) folders.emplace_back(inherited);
+    return fmt::format("{}", fmt::join(folders, ":"));
   }
   throw std::runtime_error(
       "the simulated driver's libraries are not installed beside this program");
@@ -79,7 +80,10 @@ int simulate(const std::string& json, const std::vector<std::string>& command) {
   ::setenv("P2PDOCTOR_ROOT", (scratch.path() / "root").c_str(), 1);
   ::setenv("P2PDOCTOR_STATE_DIR", state.c_str(), 1);
   ::setenv("LD_LIBRARY_PATH", library_path(machine).c_str(), 1);
-  return run_command(command, [&] {
+  const auto before_start = [&] {
+    if (machine.host_nics) link_real_processes(scratch.path() / "root");
+  };
+  return run_command(command, before_start, [&] {
     put_file(state / "simulated-boot-id",
              fmt::format("{:08x}-0000-4000-8000-000000000001\n", std::random_device()()));
     fmt::print(stderr, "p2pdoctor-sim: the simulated machine froze\n");
@@ -99,7 +103,8 @@ int launch(int argc, char** argv) {
       app.add_option("--gpus", gpus, "A healthy PCIe machine with this many GPUs (default 2)");
   app.add_option("--machine", name, "A described machine: its name, a JSON file, or JSON")
       ->excludes(count);
-  app.add_option("--fault", faults, "KIND:FROM-TO[:PROBE]; may be repeated")
+  app.add_option("--fault", faults,
+                 "KIND:FROM-TO[:PROBE] or KIND:nicK-GPU[:PROBE]; may be repeated")
       ->allow_extra_args(false);
   app.add_flag("--list", list, "List the described machines");
   app.footer("Usage: p2pdoctor-sim [OPTIONS] -- COMMAND [ARGUMENTS]");

@@ -5,6 +5,8 @@
 #include <array>
 #include <fstream>
 
+#include "launcher/rdma_tree.hpp"
+
 namespace sim {
 namespace {
 
@@ -23,15 +25,53 @@ struct Function {
   int max_width;
 };
 
-Function function_at(const Description& machine, const Gpu& gpu, std::size_t depth) {
-  const bool faces_gpu = depth + 2 == gpu.chain.size();
-  const int generation = faces_gpu ? 1 : gpu.generation;
-  const int width = faces_gpu ? gpu.lanes() : 16;
-  if (depth + 1 == gpu.chain.size())
-    return {Port::endpoint, 0x10de, gpu.device_id, 0, 1, gpu.lanes(), gpu.native_width};
+// A GPU or a NIC, as PCI shows it.
+struct Card {
+  const Place& place;
+  Function function;
+  int class_code;
+  const char* driver;
+  int max_generation;
+  int port_acs;
+  std::string resources;
+};
+
+std::string resource_row(long start, long mib) {
+  return fmt::format("{:#018x} {:#018x} {:#018x}\n", start, start + (mib << 20) - 1, 0x40200);
+}
+
+std::vector<Card> cards_of(const Description& machine) {
+  std::vector<Card> cards;
+  cards.reserve(machine.gpus.size() + machine.nics.size());
+  for (const Gpu& gpu : machine.gpus) {
+    cards.push_back({gpu,
+                     {Port::endpoint, 0x10de, gpu.device_id, 0, 1, gpu.lanes(), gpu.native_width},
+                     0x0302,
+                     "nvidia",
+                     gpu.generation,
+                     machine.switch_port_acs,
+                     resource_row(0xa0000000L + (long{gpu.index} << 24), 16) +
+                         resource_row((gpu.index + 16L) << 38, gpu.bar1_mib)});
+  }
+  for (const Nic& nic : machine.nics) {
+    cards.push_back({nic,
+                     {Port::endpoint, 0x15b3, 0x1021, 0, nic.generation, nic.width, 16},
+                     nic.ethernet() ? 0x0200 : 0x0207,
+                     "mlx5_core",
+                     nic.generation,
+                     nic.port_acs,
+                     resource_row((15L << 38) + (long{nic.index} << 25), 32)});
+  }
+  return cards;
+}
+
+Function function_at(const Description& machine, const Card& card, std::size_t depth) {
+  if (depth + 1 == card.place.chain.size()) return card.function;
+  const bool faces_card = depth + 2 == card.place.chain.size();
+  const int generation = faces_card ? card.function.generation : card.max_generation;
+  const int width = faces_card ? card.function.width : 16;
   if (depth == 1) return {Port::upstream, 0x10b5, 0x8747, 0, generation, width, 16};
-  if (depth == 2)
-    return {Port::downstream, 0x10b5, 0x8747, machine.switch_port_acs, generation, width, 16};
+  if (depth == 2) return {Port::downstream, 0x10b5, 0x8747, card.port_acs, generation, width, 16};
   const bool amd = machine.cpu == "AuthenticAMD";
   return {Port::root,
           amd ? 0x1022 : 0x8086,
@@ -42,7 +82,7 @@ Function function_at(const Description& machine, const Gpu& gpu, std::size_t dep
           16};
 }
 
-std::string config_space(const Description& machine, const Gpu& gpu, const Function& function) {
+std::string config_space(const Description& machine, const Card& card, const Function& function) {
   std::string bytes(4096, '\0');
   const auto put = [&](std::size_t at, int word) {
     bytes[at] = static_cast<char>(word);
@@ -52,13 +92,13 @@ std::string config_space(const Description& machine, const Gpu& gpu, const Funct
   put(0x00, function.vendor);
   put(0x02, function.device);
   put(0x06, 0x10);  // has capabilities
-  put(0x0a, bridge ? 0x0604 : 0x0302);
+  put(0x0a, bridge ? 0x0604 : card.class_code);
   put(0x0e, bridge ? 1 : 0);
   put(0x34, 0x60);
   put(0x60, 0x10);  // PCI Express
   put(0x62, static_cast<int>(function.port) << 4 | 2);
   put(0x68, machine.relaxed_ordering ? 0x10 : 0);
-  put(0x6c, function.max_width << 4 | gpu.generation);
+  put(0x6c, function.max_width << 4 | card.max_generation);
   put(0x72, function.width << 4 | function.generation);
   put(0x100, 0x01);  // AER
   if (function.port == Port::root || function.port == Port::downstream) {
@@ -70,38 +110,24 @@ std::string config_space(const Description& machine, const Gpu& gpu, const Funct
   return machine.root ? bytes : bytes.substr(0, 64);
 }
 
-void link(const fs::path& target, const fs::path& name) {
-  fs::create_directories(name.parent_path());
-  fs::create_directories(target);
-  fs::create_directory_symlink(target.lexically_relative(name.parent_path()), name);
-}
-
 std::string speed_text(int generation) {
   constexpr std::array speeds{"2.5", "5.0", "8.0", "16.0", "32.0", "64.0"};
   return fmt::format("{} GT/s PCIe\n", speeds.at(static_cast<std::size_t>(generation - 1)));
 }
 
-std::string resources(const Gpu& gpu) {
-  const auto row = [](long start, long mib) {
-    return fmt::format("{:#018x} {:#018x} {:#018x}\n", start, start + (mib << 20) - 1, 0x40200);
-  };
-  return row(0xa0000000L + (long{gpu.index} << 24), 16) +
-         row((gpu.index + 16L) << 38, gpu.bar1_mib);
-}
-
-void write_function(const Description& machine, const Gpu& gpu, const Function& function,
+void write_function(const Description& machine, const Card& card, const Function& function,
                     const fs::path& folder) {
   const bool endpoint = function.port == Port::endpoint;
   put_file(folder / "vendor", fmt::format("{:#06x}\n", function.vendor));
   put_file(folder / "device", fmt::format("{:#06x}\n", function.device));
-  put_file(folder / "class", endpoint ? "0x030200\n" : "0x060400\n");
-  put_file(folder / "config", config_space(machine, gpu, function));
-  put_file(folder / "numa_node", fmt::format("{}\n", machine.guest ? -1 : gpu.socket));
+  put_file(folder / "class", fmt::format("{:#06x}00\n", endpoint ? card.class_code : 0x0604));
+  put_file(folder / "config", config_space(machine, card, function));
+  put_file(folder / "numa_node", fmt::format("{}\n", machine.guest ? -1 : card.place.socket));
   put_file(folder / "current_link_speed", speed_text(function.generation));
   put_file(folder / "current_link_width", fmt::format("{}\n", machine.guest ? 1 : function.width));
-  put_file(folder / "max_link_speed", speed_text(gpu.generation));
+  put_file(folder / "max_link_speed", speed_text(card.max_generation));
   put_file(folder / "max_link_width", fmt::format("{}\n", function.max_width));
-  if (endpoint) put_file(folder / "resource", resources(gpu));
+  if (endpoint) put_file(folder / "resource", card.resources);
   if (machine.guest) return;
   put_file(folder / "aer_dev_correctable", "RxErr 0\nBadTLP 0\nTOTAL_ERR_COR 0\n");
   put_file(folder / "aer_dev_nonfatal", "CmpltTO 0\nTOTAL_ERR_NONFATAL 0\n");
@@ -110,15 +136,16 @@ void write_function(const Description& machine, const Gpu& gpu, const Function& 
 
 void write_pci(const Description& machine, const fs::path& root) {
   int group = 0;
-  for (const Gpu& gpu : machine.gpus) {
-    fs::path folder = root / "sys/devices" / gpu.root_bus;
-    for (std::size_t depth = 0; depth < gpu.chain.size(); ++depth) {
-      folder /= gpu.chain[depth];
+  for (const Card& card : cards_of(machine)) {
+    fs::path folder = root / "sys/devices" / card.place.root_bus;
+    for (std::size_t depth = 0; depth < card.place.chain.size(); ++depth) {
+      folder /= card.place.chain[depth];
       if (fs::exists(folder)) continue;
-      const Function function = function_at(machine, gpu, depth);
-      write_function(machine, gpu, function, folder);
-      link(folder, root / "sys/bus/pci/devices" / gpu.chain[depth]);
-      link(root / "sys/bus/pci/drivers" / (function.port == Port::endpoint ? "nvidia" : "pcieport"),
+      const Function function = function_at(machine, card, depth);
+      write_function(machine, card, function, folder);
+      link(folder, root / "sys/bus/pci/devices" / card.place.chain[depth]);
+      link(root / "sys/bus/pci/drivers" /
+               (function.port == Port::endpoint ? card.driver : "pcieport"),
            folder / "driver");
       if (machine.iommu.empty()) continue;
       const fs::path group_folder = root / "sys/kernel/iommu_groups" / std::to_string(++group);
@@ -130,6 +157,12 @@ void write_pci(const Description& machine, const fs::path& root) {
 
 }  // namespace
 
+void link(const fs::path& target, const fs::path& name) {
+  fs::create_directories(name.parent_path());
+  fs::create_directories(target);
+  fs::create_directory_symlink(target.lexically_relative(name.parent_path()), name);
+}
+
 void put_file(const fs::path& path, const std::string& content) {
   fs::create_directories(path.parent_path());
   std::ofstream(path, std::ios::binary) << content;
@@ -138,6 +171,7 @@ void put_file(const fs::path& path, const std::string& content) {
 void write_system_tree(const Description& machine, const fs::path& root,
                        const std::string& boot_id) {
   write_pci(machine, root);
+  write_rdma_tree(machine, root);
   put_file(root / "proc/sys/kernel/hostname", "simulated\n");
   put_file(root / "proc/sys/kernel/osrelease", "6.8.0-sim\n");
   put_file(root / "proc/sys/kernel/random/boot_id", boot_id + "\n");
