@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import tempfile
 from pathlib import Path
+from typing import Callable, Optional
 
 from system.harness import BUILD, DOCTOR, Done
 
@@ -40,8 +41,8 @@ def kernel_image() -> Path:
     return next(KERNEL.glob("boot/vmlinuz-*"))
 
 
-def boot(options: str, commands: dict[str, str]) -> dict[str, Done]:
-    """Runs the commands in order, and gives each one's result by its name."""
+def boot(options: str, commands: dict[str, str], furnish: Optional[Callable[[Path], None]] = None) -> dict[str, Done]:
+    """Runs the commands in order, and gives each one's result by its name. `furnish` adds files to the guest's root."""
     with tempfile.TemporaryDirectory() as folder:
         root = Path(folder, "root")
         (root / "bin").mkdir(parents=True)
@@ -51,6 +52,8 @@ def boot(options: str, commands: dict[str, str]) -> dict[str, Done]:
             for library in re.findall(r"/\S+", subprocess.run(["ldd", program], capture_output=True, text=True).stdout):
                 (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
                 shutil.copy(library, root / library[1:])
+        if furnish:
+            furnish(root)
         steps = [f'({command}) >/tmp/out 2>&1 </dev/null; echo "@@ {name} $?"; cat /tmp/out' for name, command in commands.items()]
         (root / "init").write_text(START + "\n".join([*steps, 'echo "@@ end 0"; poweroff -f\n']))
         (root / "init").chmod(0o755)
