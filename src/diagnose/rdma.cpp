@@ -25,7 +25,7 @@ Draft& blame_paths(Draft& draft, const NicPaths& paths) {
   draft.drop_fixes([](const Fix& fix) { return fix.hides_pairs; });
   if (std::ranges::any_of(paths, &NicPath::broken))
     draft.lead_with(
-        {"Start jobs after `eval $(p2pdoctor env)`, which keeps NCCL off the broken paths.",
+        {"Start jobs after `eval \"$(p2pdoctor env)\"`, which keeps NCCL off the broken paths.",
          "The job has fewer NICs, or its traffic goes through host memory.",
          "Start them without it.", Aim::workaround});
   return draft.on(paths);

@@ -23,7 +23,8 @@ PairKey pair_in(const Words& words) { return {std::string(words[1]), std::string
 
 Subject subject_of(const PairKey& key, const std::string& test) {
   Subject subject{SubjectKind::gpu, {GpuId::from_word(key.first)}};
-  if (key.first == key.second) return subject;
+  if (key.first == key.second)
+    return {test == nic_stress_test ? SubjectKind::group : SubjectKind::gpu, subject.gpus};
   if (key.second.starts_with(nic_prefix) && key.second != nic_prefix)
     return {SubjectKind::nic_path, subject.gpus, key.second.substr(nic_prefix.size())};
   const Benchmark* which = find_benchmark(test);

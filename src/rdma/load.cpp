@@ -25,12 +25,10 @@ class Load {
     for (const ProvenPath& path : paths_) add_once(gpus, path.id.gpu);
     run_.complete = false;
     try {
-      const ProbeResult last =
-          supervisor_
-              .run({std::string(nic_stress_test),
-                    gpus.size() > 1 ? SubjectKind::group : SubjectKind::gpu, gpus},
-                   [&] { return drive(); })
-              .result;
+      const ProbeResult last = supervisor_
+                                   .run({std::string(nic_stress_test), SubjectKind::group, gpus},
+                                        [&] { return drive(); })
+                                   .result;
       if (!run_.complete) supervisor_.machine().note("The load ended early: " + last.story() + ".");
     } catch (const probe::Stopped&) {
       record_figures();

@@ -46,7 +46,10 @@ std::size_t Workshop::room_at(probe::Rig& rig, const Place& place) const {
 
 void Workshop::prepare(probe::Rig& rig, const std::vector<std::pair<Place, std::size_t>>& needs) {
   for (auto& [gpu, lanes] : lanes_) lanes.lent = 0;
-  for (const auto& [place, bytes] : needs) {
+  std::map<std::pair<int, bool>, std::size_t> totals;
+  for (const auto& [place, bytes] : needs) totals[place.key()] += bytes;
+  for (const auto& [place, own] : needs) {
+    const std::size_t bytes = totals.at(place.key());
     Arena& arena = arenas_[place.key()];
     arena.lent = 0;
     if (arena.size >= bytes) continue;
@@ -64,6 +67,7 @@ void Workshop::prepare(probe::Rig& rig, const std::vector<std::pair<Place, std::
 
 Address Workshop::lend(const Place& place, std::size_t bytes) {
   Arena& arena = arenas_.at(place.key());
+  if (arena.lent + bytes > arena.size) throw std::logic_error("more was borrowed than prepared");
   const Address base =
       place.host ? reinterpret_cast<Address>(arena.host.get()) : arena.device.get();
   return base + std::exchange(arena.lent, arena.lent + bytes);
