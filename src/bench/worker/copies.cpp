@@ -22,7 +22,7 @@ std::size_t usual_bytes(const Station& station) {
 // GPU's own cache might answer instead, so that keeps the usual size.
 std::size_t two_way_kernel_bytes(const Station& station) {
   if (station.context().attribute(driver::cu::coherent_host) != 0) return usual_bytes(station);
-  return std::min(station.capacity(), 16 * probe::mebibyte);
+  return std::min(station.capacity(), 10 * probe::mebibyte);
 }
 
 // Four 16-byte accesses for each thread. Many short blocks end more evenly than a few long ones.
