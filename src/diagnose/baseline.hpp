@@ -20,10 +20,15 @@ std::string fit_baseline(Machine& machine);
 // The indices of these GPUs; nothing if one is missing or out of scope.
 std::optional<std::vector<int>> place_of(const Machine& machine, const std::vector<BusId>& devices);
 
+// How many NIC ports are active, at that many Gb/s or more. Nothing for a report that cannot tell,
+// such as one of a release that did not look for NICs.
+std::optional<int> active_ports(const Machine& machine, int least_rate = 0);
+
 // Whether the two are of the same test and GPUs, at sizes that give the same rate.
 bool answers(const Machine& machine, const Measurement& figure, const Baseline::Figure& wanted);
 
-// Gives the figure the baseline's as a bar, if there is one for it.
+// Gives the figure the baseline's as a bar, if there is one for it. That of a path to a NIC
+// must have its GPU in `from`.
 void hold_to_baseline(const Machine& machine, Measurement& figure);
 
 struct Shortfall {

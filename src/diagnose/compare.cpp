@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "diagnose/baseline.hpp"
 #include "diagnose/case.hpp"
 #include "diagnose/links.hpp"
 #include "diagnose/refusal.hpp"
@@ -33,6 +34,9 @@ const std::map<std::string, std::vector<std::string>>& causes_by_kind() {
         "chipset-unsupported"}},
       {"gpu", {"mig-enabled", "bar1-too-small", "ecc-uncorrectable"}},
       {"throttling", {"gpu-throttled"}},
+      {"nic", {"nic-port-down", "nic-unreachable"}},
+      {"peermem", {"peermem-missing"}},
+      {"memlock", {"memlock-limit"}},
       {"environment", {"disabled-by-env"}}};
   return table;
 }
@@ -45,6 +49,8 @@ class Comparison {
     compare_bridges();
     compare_pairs();
     compare_figures();
+    compare_nics();
+    compare_nic_paths();
   }
   std::vector<Change> changes;
   std::size_t beyond_links = 0;  // the figures that moved further than their links did
@@ -260,6 +266,76 @@ class Comparison {
           figure.to     ? fmt::format("{}->{}", from, *figure.to)
           : figure.from ? fmt::format("GPU {}", from)
                         : "all ranks");
+    }
+  }
+
+  // The same port in the later machine: by GUID, else by address, else by name.
+  [[nodiscard]] const Nic* later(const Nic& nic) const {
+    const auto likeness = [&](const Nic& other) {
+      if (nic.port && other.port && nic.port != other.port) return 0;
+      if (!nic.guid.empty() && nic.guid == other.guid) return 4;
+      if (!nic.bus_id || !other.bus_id) return nic.name == other.name ? 1 : 0;
+      return nic.bus_id != other.bus_id ? 0 : nic.name == other.name ? 3 : 2;
+    };
+    const auto best = std::ranges::max_element(after_.nics, {}, likeness);
+    return best != after_.nics.end() && likeness(*best) > 0 ? &*best : nullptr;
+  }
+
+  void compare_nics() {
+    const auto ports = [](const Machine& machine) {
+      const auto count = active_ports(machine);
+      return count ? std::to_string(*count) : "";
+    };
+    const auto memlock = [](const Machine& machine) {
+      const Fact<std::int64_t>& bytes = machine.system.memlock_bytes;
+      return !bytes.known() ? "" : *bytes < 0 ? "unlimited" : size_text(*bytes);
+    };
+    add("nic", "active NIC ports", ports(before_), ports(after_));
+    add("peermem", "peer-memory module loaded", before_.system.peermem, after_.system.peermem);
+    add("memlock", "locked-memory limit", memlock(before_), memlock(after_));
+    for (const Nic& was : before_.nics) {
+      const Nic* now = later(was);
+      if (!now) continue;
+      const std::string which =
+          now->port > 1 ? fmt::format("{} port {}", now->name, now->port.value()) : now->name;
+      add("nic", "port state", was.state, now->state, which);
+      add("nic rate", "port rate in Gb/s", was.rate, now->rate, which);
+      add("nic", "link layer", was.link_layer, now->link_layer, which);
+      add("nic firmware", "NIC firmware", was.firmware, now->firmware, which);
+    }
+  }
+
+  void compare_nic_figures(const NicPath& was, const NicPath& now, const Nic& old_port,
+                           const Nic& port) {
+    for (const Measurement& figure : now.measurements) {
+      const auto old = std::ranges::find(was.measurements, figure.test, &Measurement::test);
+      if (old == was.measurements.end() || !(old->value > 0) || !figure.value ||
+          old->bytes != figure.bytes)
+        continue;
+      const double old_value = old->value.value();
+      if (!differ_beyond_noise(old_value, *figure.value)) continue;
+      const bool by_rate = links_account_for(old_port.rate.value_or(0), port.rate.value_or(0),
+                                             *figure.value / old_value);
+      for (Change& change : changes)
+        change.explains |= by_rate && change.kind == "nic rate" && has(change.where, port.name);
+      add("bandwidth", figure.test, fmt::format("{:.3g} GB/s", old_value),
+          fmt::format("{:.3g} GB/s", *figure.value), now.label());
+    }
+  }
+
+  void compare_nic_paths() {
+    if (before_.source == Source::text || after_.source == Source::text) return;
+    for (const NicPath& was : before_.nic_paths) {
+      const Gpu* gpu = later(before_.gpu(was.gpu));
+      const Nic* old_port = before_.nic(was.nic);
+      const Nic* port = old_port ? later(*old_port) : nullptr;
+      if (!gpu || !port) continue;
+      const auto now =
+          std::ranges::find(after_.nic_paths, NicPathId{gpu->index, port->name}, &NicPath::id);
+      if (now == after_.nic_paths.end()) continue;
+      add("verdict", "verdict", std::string(name_of(was.verdict)),
+          std::string(name_of(now->verdict)), now->label());
+      compare_nic_figures(was, *now, *old_port, *port);
     }
   }
 

@@ -25,6 +25,9 @@ void hold_node(const Baseline& baseline, Report& report, Node& node) {
     figure.required = figure.baseline = std::nullopt;  // its own bars are in its saved shortfalls
     diagnose::hold_to_baseline(machine, figure);
   }
+  for (NicPath& path : machine.nic_paths) {
+    for (Measurement& figure : path.measurements) figure.required = figure.baseline = std::nullopt;
+  }
   node.shortfalls = diagnose::baseline_shortfalls(machine);
   node.not_compared = join(diagnose::not_compared(machine), ", ");
   // A slow link is the more telling news, and any other problem outranks a shortfall anyway.

@@ -16,9 +16,10 @@ struct FigureKind {
   int from = 0;
   int to = -1;  // the host
   std::int64_t bytes = 0;
+  std::string nic{};
 
   auto operator<=>(const FigureKind&) const = default;
-  [[nodiscard]] std::string label() const;  // "GPU 0", "0->1"
+  [[nodiscard]] std::string label() const;  // "GPU 0", "0->1", "GPU 0 with mlx5_0"
 };
 
 // The little that is kept of a report, so that thousands fit in memory.

@@ -104,6 +104,10 @@ Traits traits_of(const Machine& machine) {
                       }),
           of_each_gpu(machine, generation),
           of_each_gpu(machine, nvlinks),
+          nic_ports_of(machine),
+          nic_rates_of(machine),
+          peermem_of(machine),
+          nic_firmware_of(machine),
           Trait{machine.driver.version.value_or("")},
           Trait{machine.driver.flavour.value_or("")},
           Trait{machine.system.kernel.value_or("")}};

@@ -11,15 +11,21 @@ namespace p2pdoctor::fleet {
 
 // Those that tell most come first.
 constexpr std::array trait_names{
-    "gpu-count",       "p2p-offered", "acs",    "iommu",          "link-width", "uplink-width",
-    "link-generation", "nvlinks",     "driver", "driver-flavour", "kernel"};
+    "gpu-count",    "p2p-offered",     "acs",     "iommu",          "link-width",
+    "uplink-width", "link-generation", "nvlinks", "nic-ports",      "nic-rate",
+    "peermem",      "nic-firmware",    "driver",  "driver-flavour", "kernel"};
 
 struct Trait {
   std::string value{};  // empty if the report does not show it, which differs from nothing
-  std::string where{};  // the GPUs or bridges that stand out
+  std::string where{};  // the GPUs, NICs or bridges that stand out
 };
 using Traits = std::array<Trait, trait_names.size()>;
 
 Traits traits_of(const Machine& machine);
+
+Trait nic_ports_of(const Machine& machine);
+Trait nic_rates_of(const Machine& machine);
+Trait nic_firmware_of(const Machine& machine);
+Trait peermem_of(const Machine& machine);
 
 }  // namespace p2pdoctor::fleet

@@ -11,10 +11,20 @@
 namespace p2pdoctor {
 
 // What a machine can have fewer of.
-enum class Asset { gpus, p2p, pair_nvlinks, nvlinks, lanes, uplink_lanes, generation };
+enum class Asset {
+  gpus,
+  p2p,
+  pair_nvlinks,
+  nvlinks,
+  lanes,
+  uplink_lanes,
+  generation,
+  nics,
+  nic_rate
+};
 constexpr auto enum_names(Asset /*unused*/) {
-  return std::array{"gpus",  "p2p",          "pair-nvlinks", "nvlinks",
-                    "lanes", "uplink-lanes", "generation"};
+  return std::array{"gpus",         "p2p",        "pair-nvlinks", "nvlinks", "lanes",
+                    "uplink-lanes", "generation", "nics",         "nic-rate"};
 }
 
 // What a known good report asks of a machine. GPUs go by address, since a lost one renumbers the
@@ -35,12 +45,14 @@ struct Baseline {
     std::vector<BusId> devices{};
     int least = 0;
     std::optional<int> seen{};  // by an earlier check; it stands while no later one can tell
+    std::optional<int> rate{};  // nic-rate counts the active ports of at least so many Gb/s
 
     void fields(auto& field) {
       field("kind", kind);
       field("devices", devices);
       field("least", least);
       field.if_present("seen", seen);
+      field.if_present("rate", rate);
     }
   };
 
@@ -65,6 +77,7 @@ struct Baseline {
   std::vector<Card> cards{};
   std::vector<Count> counts{};
   std::vector<Figure> figures{};
+  std::vector<Figure> nic_figures{};    // each GPU's lowest, since the names of NICs can change
   std::vector<std::string> due{};       // the tests that the command sets out to measure
   std::vector<std::string> left_out{};  // what the report shows, or lacks, and no command compares
 
@@ -76,6 +89,7 @@ struct Baseline {
     field("cards", cards);
     field("counts", counts);
     field("figures", figures);
+    field.if_present("nic_figures", nic_figures);
     field("due", due);
     field("left_out", left_out);
   }

@@ -47,6 +47,10 @@ void check_references(const Machine& machine) {
     expect_gpu(machine, path.gpu);
     if (std::ranges::find(machine.nics, path.nic, &Nic::name) == machine.nics.end())
       throw InputError("it has a path to a NIC that is not in its list");
+    for (const Measurement& figure : path.measurements) {
+      if (figure.from) expect_gpu(machine, *figure.from);
+      if (figure.to) expect_gpu(machine, *figure.to);
+    }
   }
   for (const Group& group : machine.groups) {
     for (const int index : group.gpus) expect_gpu(machine, index);
@@ -135,6 +139,7 @@ Report report_from(const nlohmann::json& json) {
   for (const Machine& host : report.other_hosts) check_references(host);
   for (const Finding& finding : report.findings) {
     for (const int index : finding.gpus) expect_gpu(report.machine, index);
+    for (const NicPathId& path : finding.nic_paths) expect_gpu(report.machine, path.gpu);
   }
   return report;
 }

@@ -4,6 +4,7 @@
 
 #include "model/merge.hpp"
 #include "model/text.hpp"
+#include "parse/nic_places.hpp"
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::parse {
@@ -83,6 +84,7 @@ Machine finish_run(Notes& notes, Run& run) {
           true,
           {"PCI address", {}, gpu.bus_id->text() + " is on bus 0, as a GPU is only in a guest"});
   }
+  place_nics(machine);
   pci::prune(machine);
   form_pairs(machine);
   for (Pair& pair : machine.pairs) {

@@ -13,10 +13,10 @@ namespace {
 // Fields with a fixed vocabulary are left alone, whatever a host is called.
 void for_free_text(Json& json, const std::function<void(std::string&)>& visit) {
   static const std::array fixed{
-      "verdict", "result",    "kind",     "cause",    "severity",     "confidence", "transport",
-      "path",    "port_type", "symptoms", "observed", "nvml_read",    "nvml_write", "bus_id",
-      "parent",  "device",    "devices",  "peers",    "acs_redirect", "code",       "out_of_reach",
-      "test",    "aim",       "state",    "operation"};
+      "verdict", "result",    "kind",     "cause",     "severity",     "confidence", "transport",
+      "path",    "port_type", "symptoms", "observed",  "nvml_read",    "nvml_write", "bus_id",
+      "parent",  "device",    "devices",  "peers",     "acs_redirect", "code",       "out_of_reach",
+      "test",    "aim",       "state",    "operation", "firmware"};
   if (json.is_string()) return visit(json.get_ref<std::string&>());
   if (!json.is_structured()) return;
   const bool is_machine = json.contains("gpus") && json.contains("pairs") && json.contains("host");
@@ -34,6 +34,11 @@ void scrub_settings(Machine& machine) {
   if (system.cmdline.known())
     system.cmdline.set(scrubbed_boot_options(*system.cmdline), Evidence(system.cmdline.evidence()));
   system.boot_entries = {};  // most often the machine id
+  // These are made of a card's MAC address and its IP addresses.
+  for (Nic& nic : machine.nics) {
+    nic.guid.clear();
+    for (Gid& gid : nic.gids) gid.address = "redacted";
+  }
   // What is left of these values is a host, in whatever form.
   for (Setting& setting : system.environment) {
     if (!has(std::array{"NCCL_COMM_ID", "NCCL_HOSTID", "NCCL_RAS_ADDR"}, setting.name)) continue;

@@ -143,6 +143,13 @@ void Scrubber::scrub(std::string& text) {
   static const RE2 with_colons(R"(([\w.]*(?::[\w.]*){2,}(?:%\w+)?))", RE2::Latin1);
   static const RE2 other_mac(R"((?i)\b((?:[0-9a-f]{2}-){5,}[0-9a-f]{2}|enx[0-9a-f]{12})\b)",
                              RE2::Latin1);
+  // A GUID as sysfs and ibstat give it, and a GID that holds an IPv4 address.
+  static const RE2 rdma_address(
+      R"((?i)((?:\b[0-9a-f]{4}:){3,}[0-9a-f]{4}\b|::ffff:[0-9a-f]{1,4}:[0-9a-f]{1,4}\b))",
+      RE2::Latin1);
+  static const RE2 labelled_guid(R"((?i)(GUID\W+)(?:0x)?[0-9a-f]{12,16}\b)", RE2::Latin1);
+  // udev can name a card after its GUID. Such names must stay apart.
+  static const RE2 named_by_guid(R"(\b(?:ib|roce|iw|opa)x([0-9a-f]{12,16})\b)", RE2::Latin1);
   static const RE2 dotted_name(R"(([A-Za-z0-9][\w-]*(?:\.[A-Za-z0-9][\w-]*)+))", RE2::Latin1);
   const auto always = [](std::string_view /*match*/) { return true; };
 
@@ -151,12 +158,16 @@ void Scrubber::scrub(std::string& text) {
     const auto start = is_an_option ? 0 : static_cast<std::size_t>(mark.end() - text.data());
     text = text.substr(0, start) + scrubbed_boot_options(text.substr(start));
   }
-  for (std::string found; RE2::PartialMatch(text, uuid, &found);) {
-    const auto number = uuids_.try_emplace(lower(found), uuids_.size()).first->second;
-    text.replace(text.find(found), found.size(), fmt::format("{}-{}", gone, number));
+  for (const RE2* numbered : {&uuid, &named_by_guid}) {
+    for (std::string found; RE2::PartialMatch(text, *numbered, &found);) {
+      const auto number = uuids_.try_emplace(lower(found), uuids_.size()).first->second;
+      text.replace(text.find(found), found.size(), fmt::format("{}-{}", gone, number));
+    }
   }
+  RE2::GlobalReplace(&text, labelled_guid, "\\1redacted");
   RE2::GlobalReplace(&text, serial, "\\1redacted");
   replace_matches(text, with_colons, is_ipv6_or_mac);
+  replace_matches(text, rdma_address, always);
   replace_matches(text, other_mac, always);
   replace_matches(text, dotted_name, is_domain_name);
   replace_names(text);

@@ -6,6 +6,7 @@
 #include "page_style.hpp"
 #include "render/collectives.hpp"
 #include "render/figures.hpp"
+#include "render/nics.hpp"
 #include "render/stress.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"
@@ -81,13 +82,42 @@ std::string verdict_map(const Machine& machine) {
          "</section>";
 }
 
+constexpr const char* nic_style =
+    ".nic rect{fill:#f1e9f7;stroke:#6a3d9a}.gpu.nic .name{font-size:11px}"
+    ".rdma{fill:none}.rdma:not(.bad){stroke:#6a3d9a;stroke-width:3}"
+    ".rdma.untested,.rdma.unavailable{stroke:#888;stroke-width:1.5;stroke-dasharray:2 3}\n";
+
+std::string nic_section(const Machine& machine) {
+  const std::vector<Row> rows = nic_table(machine);
+  if (rows.empty()) return {};
+  std::string html = tag("h2", nic_title(machine)) + R"(<div class="beside"><table class="list">)";
+  for (const Row& row : rows) {
+    html += "<tr>";
+    for (const Cell& cell : row) {
+      // Only a verdict has a tone.
+      html += fmt::format("<{0}{1}>{2}</{0}>", &row == &rows.front() ? "th" : "td",
+                          cell.tone == Tone::plain ? "" : fmt::format(R"( class="{}")", cell.text),
+                          escape_html(cell.text));
+    }
+    html += "</tr>\n";
+  }
+  html += "</table></div>";
+  for (const auto& lines : {nic_stories(machine), nic_notes(machine)}) {
+    for (const std::string& line : lines) html += tag("p", line);
+  }
+  return html;
+}
+
 std::string machine_section(const Report& report) {
   if (report.machine.gpus.empty()) return {};
-  std::string html = R"(<div class="beside"><section><h2>The machine</h2>)" +
-                     machine_as_svg(report) +
-                     "<br><small>Dashed: a faulty path. Diamond: the bridge to blame. Filled dot: "
-                     "a port that redirects. Below the GPUs: NVLink.</small></section>" +
-                     verdict_map(report.machine) + "</div>\n";
+  std::string html =
+      R"(<div class="beside"><section><h2>The machine</h2>)" + machine_as_svg(report) +
+      "<br><small>Dashed: a faulty path. Diamond: the bridge to blame. Filled dot: "
+      "a port that redirects. Below the GPUs: NVLink." +
+      (report.machine.nics.empty()
+           ? ""
+           : " Rounded: a NIC, with an arc for each path to a GPU, dotted unless it was tested.") +
+      "</small></section>" + verdict_map(report.machine) + "</div>\n";
   for (const Pair& pair : report.machine.pairs) html += pair_detail(pair);
   for (const std::string& story : pair_stories(report.machine)) html += tag("p", story);
   for (const std::string& line : past_faults(report.machine)) html += tag("p", line);
@@ -166,7 +196,8 @@ std::string begin_page(Verdict verdict, const std::string& heading, const std::s
 
 std::string as_html(const Report& report) {
   const Machine& machine = report.machine;
-  std::string html = begin_page(report.verdict(), headline(report), choosing_rules(machine));
+  std::string html = begin_page(report.verdict(), headline(report),
+                                choosing_rules(machine) + (machine.nics.empty() ? "" : nic_style));
   html += fmt::format(R"(<p class="quiet">{} {}</p>)", escape_html(system_line(machine)),
                       escape_html(machine.time));
   for (const Pair& pair : machine.pairs)
@@ -182,7 +213,7 @@ std::string as_html(const Report& report) {
     changes.push_back(change_line(change) +
                       (change.explains ? " (can explain the different result)" : ""));
   html += list_section("Changes", changes) + machine_section(report) +
-          tag("p", unified_memory(machine)) +
+          tag("p", unified_memory(machine)) + nic_section(machine) +
           list_section("Collectives", collective_lines(machine));
   if (!report.findings.empty()) html += "<h2>Findings</h2>";
   for (const Finding& finding : report.findings) html += finding_section(finding);

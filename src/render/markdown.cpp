@@ -8,6 +8,7 @@
 #include "model/text.hpp"
 #include "render/collectives.hpp"
 #include "render/figures.hpp"
+#include "render/nics.hpp"
 #include "render/stress.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"
@@ -29,6 +30,7 @@ std::string opening(const Report& report) {
   const Machine& machine = report.machine;
   const auto& pairs = machine.pairs;
   const bool real = machine.source != Source::loopback;
+  if (worst_nic_fault(machine)) return "P2P is broken.";
   if (real && (std::ranges::any_of(pairs, &Pair::faulty) || !machine.groups.empty()))
     return "P2P is broken.";
   // A live test of several GPUs that failed is on no pair, and does not clear them.
@@ -37,6 +39,8 @@ std::string opening(const Report& report) {
   });
   const bool verified = real && std::ranges::any_of(pairs, &Pair::data_checked) &&
                         std::ranges::none_of(pairs, &Pair::left_untested) && !failed_together &&
+                        (machine.source == Source::text ||
+                         std::ranges::none_of(machine.nic_paths, &NicPath::left_untested)) &&
                         machine.unknown_words.empty() && report.stale.empty();
   return verified ? "P2P is verified, so look elsewhere." : "Could not tell.";
 }
@@ -62,6 +66,15 @@ std::string gpus_and_pairs(const Machine& machine) {
   return markdown_table(rows);
 }
 
+std::string nics_of(const Machine& machine) {
+  std::vector<std::vector<std::string>> rows;
+  for (const Row& row : nic_table(machine)) {
+    rows.emplace_back(row.size());
+    std::ranges::transform(row, rows.back().begin(), &Cell::text);
+  }
+  return rows.empty() ? "" : fmt::format("\n{}:\n{}", nic_title(machine), markdown_table(rows));
+}
+
 std::string software(const Machine& machine) {
   std::vector<std::string> packages;
   std::vector<std::string> variables;
@@ -85,6 +98,9 @@ std::string software(const Machine& machine) {
   if (const std::string line = unified_memory(machine); !line.empty()) text += "- " + line + "\n";
   item("Speed", slowest_links(machine) + p2p_gain(machine));
   for (const std::string& story : pair_stories(machine)) item("Pairs", story);
+  for (const auto& lines : {nic_stories(machine), nic_notes(machine)}) {
+    for (const std::string& line : lines) item("NICs", line);
+  }
   for (const std::string& line : past_faults(machine)) item("History", line);
   return text;
 }
@@ -92,10 +108,10 @@ std::string software(const Machine& machine) {
 std::string findings_of(const Report& report) {
   std::string text;
   for (const Finding& finding : report.findings) {
-    text += fmt::format(
-        "\n**{}** ({}): {}\n\n", finding_label(finding),
-        inert(finding.cause + (culprits(finding).empty() ? "" : "; " + culprits(finding))),
-        inert(finding.summary));
+    std::vector<std::string> tag{finding.cause, nic_paths_of(finding), culprits(finding)};
+    std::erase(tag, "");
+    text += fmt::format("\n**{}** ({}): {}\n\n", finding_label(finding), inert(join(tag, "; ")),
+                        inert(finding.summary));
     for (std::size_t i = 0; i < std::min<std::size_t>(finding.evidence.size(), 4); ++i) {
       text += fmt::format("- Evidence: {} ({})\n", inert(finding.evidence[i].text),
                           inert(where_from(finding.evidence[i])));
@@ -139,7 +155,7 @@ std::string markdown_table(const std::vector<std::vector<std::string>>& rows) {
 std::string as_markdown(const Report& report) {
   const Machine& machine = report.machine;
   std::string text = fmt::format("**{}** {}\n", opening(report), inert(headline(report, true))) +
-                     gpus_and_pairs(machine) + software(machine);
+                     gpus_and_pairs(machine) + nics_of(machine) + software(machine);
   for (const std::string& line : collective_lines(machine))
     text += fmt::format("- {}\n", inert(line));
   if (machine.stress) text += "- " + inert(stress_line(machine)) + "\n";

@@ -110,6 +110,56 @@ void expose_bandwidth(Exposition& out, const Machine& machine) {
   }
 }
 
+void expose_nics(Exposition& out, const Machine& machine) {
+  const auto port = [](const Nic& nic) { return std::to_string(nic.port.value_or(1)); };
+  out.begin("nic", "Always 1. A port of an RDMA NIC, with its state.");
+  for (const Nic& nic : machine.nics) {
+    out.add({{"nic", nic.name},
+             {"port", port(nic)},
+             {"bus_id", nic.bus_id ? nic.bus_id->text() : ""},
+             {"link_layer", nic.link_layer.value_or("")},
+             {"firmware", nic.firmware},
+             {"state", nic.state.known() ? name_of(*nic.state) : ""}},
+            1);
+  }
+  out.begin("nic_rate_bytes_per_second", "The rate of a port's link.");
+  for (const Nic& nic : machine.nics) {
+    if (nic.rate.known()) out.add({{"nic", nic.name}, {"port", port(nic)}}, *nic.rate * 1e9 / 8);
+  }
+  out.begin("nic_errors", "An error counter of a port, as the last check read it.");
+  for (const Nic& nic : machine.nics) {
+    for (const NicCounter& counter : nic.counters)
+      out.add({{"nic", nic.name}, {"port", port(nic)}, {"counter", counter.name}},
+              static_cast<double>(counter.count));
+  }
+  out.begin("peermem", "1 if a peer-memory module is loaded. Only where there is a NIC.");
+  if (machine.system.peermem.known()) out.add({}, *machine.system.peermem ? 1 : 0);
+}
+
+void expose_nic_paths(Exposition& out, const Machine& machine) {
+  if (machine.nics.empty()) return;
+  out.begin("nic_paths", "How many paths between a GPU and a NIC have this verdict.");
+  for (const std::string_view verdict : enum_names(PairVerdict{})) {
+    const auto has_it = [&](const NicPath& path) { return name_of(path.verdict) == verdict; };
+    out.add({{"verdict", verdict}},
+            static_cast<double>(std::ranges::count_if(machine.nic_paths, has_it)));
+  }
+  out.begin("nic_path", "Always 1. A path between a GPU and a NIC, with its verdict.");
+  for (const NicPath& path : machine.nic_paths) {
+    out.add(
+        {{"gpu", std::to_string(path.gpu)}, {"nic", path.nic}, {"verdict", name_of(path.verdict)}},
+        1);
+  }
+  out.begin("nic_bandwidth_bytes_per_second", "What was last measured on a path, by loopback.");
+  for (const NicPath& path : machine.nic_paths) {
+    for (const Measurement& figure : path.measurements) {
+      if (!figure.is_bandwidth() || !figure.value) continue;
+      out.add({{"test", figure.test}, {"gpu", std::to_string(path.gpu)}, {"nic", path.nic}},
+              std::round(*figure.value * 1e9));
+    }
+  }
+}
+
 }  // namespace
 
 std::string as_metrics(const Report& report, const Condition& condition) {
@@ -117,6 +167,8 @@ std::string as_metrics(const Report& report, const Condition& condition) {
   expose_node(out, report, condition);
   expose_gpus_and_pairs(out, report.machine);
   expose_bandwidth(out, report.machine);
+  expose_nics(out, report.machine);
+  expose_nic_paths(out, report.machine);
   return out.text();
 }
 

@@ -6,6 +6,7 @@
 
 #include "model/text.hpp"
 #include "model/time.hpp"
+#include "render/nics.hpp"
 #include "render/summary.hpp"
 #include "render/text.hpp"
 
@@ -31,6 +32,14 @@ std::string status_as_text(const Report& report, bool colour) {
                     fmt::format("GPU {}: {}, {}", gpu.index, name_of(gpu.verdict), gpu.reason));
   }
   for (const std::string& story : pair_stories(machine)) out.paragraph("  ", story);
+  for (const std::string& story : nic_stories(machine)) out.paragraph("  ", story);
+  if (!machine.nics.empty()) {
+    out.paragraph("  ",
+                  fmt::format("{}: {} of {} active.", nic_title(machine),
+                              std::ranges::count_if(machine.nics, &Nic::active),
+                              count_of(machine.nics.size(), "port")),
+                  Tone::faint);
+  }
   for (const std::string& line : past_faults(machine)) out.paragraph("  ", line, Tone::faint);
   write_findings(out, report);
   return out.text().substr(0, out.text().find_last_not_of('\n') + 1) + "\n";

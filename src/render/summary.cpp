@@ -6,6 +6,7 @@
 #include <map>
 
 #include "model/text.hpp"
+#include "render/nics.hpp"
 
 namespace p2pdoctor::render {
 namespace {
@@ -75,16 +76,12 @@ std::string without_pairs(const Report& report) {
   return "One GPU, not tested: " + gpu.reason + ".";
 }
 
-}  // namespace
-
-std::string short_list(const std::vector<std::string>& labels) {
-  constexpr std::size_t most = 6;
-  if (labels.size() <= most) return join(labels, ", ");
-  return fmt::format("{} and {} more", fmt::join(labels.begin(), labels.begin() + most - 1, ", "),
-                     labels.size() - most + 1);
+bool lacks_nic_test(const Machine& machine) {
+  return machine.source != Source::text &&
+         std::ranges::any_of(machine.nic_paths, &NicPath::left_untested);
 }
 
-std::string headline(const Report& report, bool after_opening) {
+std::string headline_of_gpus(const Report& report, bool after_opening) {
   const Machine& machine = report.machine;
   if (report.verdict() == Verdict::unknown && !report.stale.empty())
     return "Could not tell (" + report.stale + "). Run p2pdoctor check.";
@@ -120,9 +117,59 @@ std::string headline(const Report& report, bool after_opening) {
     return (after_opening ? "" : "Could not tell. ") + tally;
   if (machine.count_pairs(PairVerdict::unavailable) == machine.pairs.size())
     return "No P2P is offered, and nothing is broken: " + tally;
-  return (machine.count_pairs(PairVerdict::verified) > 0 ? "Peer-to-peer works: "
-                                                         : "No problem found. ") +
-         tally;
+  const bool works = machine.count_pairs(PairVerdict::verified) > 0 && !lacks_nic_test(machine);
+  return (works ? "Peer-to-peer works: " : "No problem found. ") + tally;
+}
+
+// The worst news leads, and among equals that of the GPUs.
+bool nics_lead(const Machine& machine) {
+  const auto worst = worst_nic_fault(machine);
+  if (!worst || std::ranges::any_of(machine.pairs, &Pair::broken) ||
+      !machine.faulty_gpus().empty() || !machine.groups.empty() ||
+      nccl_failure(machine.collectives) ||
+      (machine.multicast && machine.multicast->result.failed()))
+    return false;
+  return worst != PairVerdict::slow || machine.count_pairs(PairVerdict::slow) == 0;
+}
+
+}  // namespace
+
+std::string short_list(const std::vector<std::string>& labels) {
+  constexpr std::size_t most = 6;
+  if (labels.size() <= most) return join(labels, ", ");
+  return fmt::format("{} and {} more", fmt::join(labels.begin(), labels.begin() + most - 1, ", "),
+                     labels.size() - most + 1);
+}
+
+std::string headline(const Report& report, bool after_opening) {
+  const Machine& machine = report.machine;
+  const std::string nics = tally_of_nic_paths(machine);
+  if (nics_lead(machine)) {
+    const bool has_pairs = machine.source == Source::live && !machine.pairs.empty();
+    return fmt::format("GPUDirect RDMA is {}: {}{}",
+                       worst_nic_fault(machine) == PairVerdict::slow ? "SLOW" : "BROKEN", nics,
+                       has_pairs ? " Between GPUs, " + tally_of_pairs(machine) : "");
+  }
+  std::string gpus = headline_of_gpus(report, after_opening);
+  if (nics.empty() || (report.verdict() == Verdict::unknown && !report.stale.empty())) return gpus;
+  // A lone GPU may be healthy while its paths are open.
+  const bool open = report.verdict() == Verdict::unknown && machine.pairs.empty() &&
+                    !machine.failure() && lacks_nic_test(machine);
+  return (open && !after_opening ? "Could not tell. " : "") + gpus + " " + nics;
+}
+
+void Stories::add(const std::string& label, const std::string& story) {
+  auto group = std::ranges::find(groups_, story, [](const auto& entry) { return entry.first; });
+  if (group == groups_.end()) group = groups_.insert(group, {story, {}});
+  group->second.push_back(label);
+}
+
+std::vector<std::string> Stories::lines() const {
+  std::vector<std::string> all;
+  all.reserve(groups_.size());
+  for (const auto& [story, labels] : groups_)
+    all.push_back(fmt::format("{}: {}", short_list(labels), story));
+  return all;
 }
 
 std::string unified_memory(const Machine& machine) {
@@ -144,7 +191,7 @@ std::string unified_memory(const Machine& machine) {
 }
 
 std::vector<std::string> pair_stories(const Machine& machine) {
-  std::vector<std::pair<std::string, std::vector<std::string>>> groups;
+  Stories of_pairs;
   for (const bool faults : {true, false}) {
     for (const Pair& pair : machine.pairs) {
       const bool untested = pair.left_untested() && !(machine.passive && pair.claimed.is(false)) &&
@@ -156,29 +203,29 @@ std::vector<std::string> pair_stories(const Machine& machine) {
                                         : "; the " + pair.control->story();
       if (faults && !pair.tested_at.empty() && pair.tested_at != machine.time)
         story += "; found " + pair.tested_at;
-      auto group = std::ranges::find(groups, story, [](const auto& entry) { return entry.first; });
-      if (group == groups.end()) group = groups.insert(group, {story, {}});
-      group->second.push_back(pair.label());
+      of_pairs.add(pair.label(), story);
     }
   }
   std::vector<std::string> stories;
   for (const Group& group : machine.groups)
     stories.push_back(group.reason + "; found " + group.tested_at);
-  for (const auto& [story, labels] : groups) stories.push_back(short_list(labels) + ": " + story);
+  std::ranges::move(of_pairs.lines(), std::back_inserter(stories));
   return stories;
 }
 
 std::vector<std::string> past_faults(const Machine& machine) {
-  std::map<std::vector<int>, std::vector<const PastFault*>> by_subject;
+  std::map<std::pair<std::vector<int>, std::string>, std::vector<const PastFault*>> by_subject;
   for (const PastFault& fault : machine.history) {
-    if (!fault.cleared_at.empty()) by_subject[fault.gpus].push_back(&fault);
+    if (!fault.cleared_at.empty()) by_subject[{fault.gpus, fault.nic}].push_back(&fault);
   }
   std::vector<std::string> lines;
-  for (const auto& [gpus, faults] : by_subject) {
+  for (const auto& [subject, faults] : by_subject) {
+    const auto& [gpus, nic] = subject;
     const PastFault& last = *faults.back();
     const bool is_pair = last.subject == SubjectKind::pair && gpus.size() == 2;
-    lines.push_back(fmt::format("{}: {}, the last at {} ({}), cleared {}",
+    lines.push_back(fmt::format("{}{}: {}, the last at {} ({}), cleared {}",
                                 is_pair ? fmt::format("{}->{}", gpus[0], gpus[1]) : gpu_list(gpus),
+                                nic.empty() ? "" : " with " + nic,
                                 count_of(faults.size(), "earlier fault"), last.time, last.reason,
                                 last.cleared_at));
   }
@@ -188,6 +235,14 @@ std::vector<std::string> past_faults(const Machine& machine) {
     lines.push_back(fmt::format("and {} more, which --json lists", all - lines.size()));
   }
   return lines;
+}
+
+std::string nic_paths_of(const Finding& finding) {
+  std::vector<std::string> labels;
+  labels.reserve(finding.nic_paths.size());
+  for (const NicPathId& path : finding.nic_paths)
+    labels.push_back(NicPath{path.gpu, path.nic}.label());
+  return short_list(labels);
 }
 
 std::string culprits(const Finding& finding) {
@@ -200,7 +255,13 @@ std::string culprits(const Finding& finding) {
 
 std::string finding_tag(const Finding& finding) {
   std::vector<std::string> parts{finding.cause};
-  if (!finding.gpus.empty()) parts.push_back(gpu_list(finding.gpus));
+  const auto has_a_path = [&](int gpu) {
+    return std::ranges::count(finding.nic_paths, gpu, &NicPathId::gpu) > 0;
+  };
+  if (!std::ranges::all_of(finding.gpus, has_a_path) ||
+      (!finding.pairs.empty() && !finding.gpus.empty()))
+    parts.push_back(gpu_list(finding.gpus));
+  if (!finding.nic_paths.empty()) parts.push_back(nic_paths_of(finding));
   if (!culprits(finding).empty()) parts.push_back(culprits(finding));
   return join(parts, "; ");
 }

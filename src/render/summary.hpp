@@ -15,6 +15,16 @@ std::string headline(const Report& report, bool after_opening = false);
 // Whether unified memory works; empty if it was not tried.
 std::string unified_memory(const Machine& machine);
 
+// Subjects, grouped by what happened to them, in the order of their first mention.
+class Stories {
+ public:
+  void add(const std::string& label, const std::string& story);
+  [[nodiscard]] std::vector<std::string> lines() const;
+
+ private:
+  std::vector<std::pair<std::string, std::vector<std::string>>> groups_;
+};
+
 // Pairs that are neither verified nor refused, grouped by what happened to them.
 std::vector<std::string> pair_stories(const Machine& machine);
 
@@ -22,8 +32,9 @@ std::vector<std::string> pair_stories(const Machine& machine);
 // One line for each subject that has had faults which are now cleared.
 std::vector<std::string> past_faults(const Machine& machine);
 
+std::string nic_paths_of(const Finding& finding);   // "GPU 0 with mlx5_0", or nothing
 std::string culprits(const Finding& finding);       // "rank 2 on node07", or nothing
-std::string finding_tag(const Finding& finding);    // its cause, GPUs and culprits
+std::string finding_tag(const Finding& finding);    // its cause, GPUs, NICs and culprits
 std::string first_failure(const Machine& machine);  // the line and its place, or nothing
 std::string finding_label(const Finding& finding);
 

@@ -6,6 +6,7 @@
 #include "model/text.hpp"
 #include "pci/config_space.hpp"
 #include "render/html.hpp"
+#include "render/nics.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"
 
@@ -19,12 +20,13 @@ struct Node {
   std::string label{};
   const PciDevice* device = nullptr;
   const Gpu* gpu = nullptr;
+  const Nic* nic = nullptr;
   std::vector<Node> children{};
 };
 
 Node node_of(const Branch& branch) {
   Node node{branch.device ? "" : branch.label.substr(0, branch.label.find(',')).substr(5),
-            branch.device, branch.gpu};
+            branch.device, branch.gpu, branch.nic};
   if (branch.device && !branch.gpu && branch.device->port_type == PortType::upstream_port)
     node.label = "switch";
   for (const Branch& child : branch.children) node.children.push_back(node_of(child));
@@ -41,6 +43,14 @@ std::vector<int> gpus_below(const Node& node) {
   for (const Node& child : node.children)
     std::ranges::copy(gpus_below(child), std::back_inserter(gpus));
   return gpus;
+}
+
+std::vector<std::string> nics_below(const Node& node) {
+  std::vector<std::string> nics;
+  if (node.nic) nics.push_back(node.nic->name);
+  for (const Node& child : node.children)
+    std::ranges::move(nics_below(child), std::back_inserter(nics));
+  return nics;
 }
 
 // From the PCI tree where it is known, and else from the pairs' path classes.
@@ -69,6 +79,11 @@ Node tree_of(const Machine& machine) {
       parent = &child_named(*parent, fmt::format("switch of {}", *mate));
     parent->children.push_back({.gpu = &gpu});
   }
+  const std::vector<std::string> in_tree = nics_below(top);
+  for (const Nic& nic : machine.nics) {
+    if (machine.nic(nic.name) == &nic && !has(in_tree, nic.name))
+      child_named(top, "place unknown").children.push_back({.nic = &nic});
+  }
   return top;
 }
 
@@ -89,18 +104,24 @@ class Drawing {
     floor_ = depth_of(top) * storey + 20;
     draw(top, 20);
     draw_nvlinks();
+    draw_nic_paths();
   }
 
   [[nodiscard]] std::string svg() const {
     const double width = std::max(next_x_ - column / 2, 2 * column);
     return fmt::format(
         R"(<svg viewBox="0 0 {0} {1}" width="{0}" height="{1}" role="img" aria-label="How the GPUs are connected">{2}{3}</svg>)",
-        width, floor_ + (has_nvlink_ ? 135 : 60), lines_, shapes_);
+        width,
+        floor_ + (has_nvlink_      ? 135
+                  : nic_x_.empty() ? 60
+                                   : 100),
+        lines_, shapes_);
   }
 
  private:
   double draw(const Node& node, double y) {
     if (node.gpu) return draw_gpu(*node.gpu);
+    if (node.nic) return draw_nic(*node.nic);
     std::vector<double> xs;
     xs.reserve(node.children.size());
     for (const Node& child : node.children) xs.push_back(draw(child, y + storey));
@@ -143,14 +164,57 @@ class Drawing {
     return x;
   }
 
+  double draw_nic(const Nic& nic) {
+    constexpr std::size_t room = 12;
+    const double x = nic_x_[nic.name] = std::exchange(next_x_, next_x_ + column);
+    // The worst verdict of its paths; one that is untested outweighs those that are verified.
+    const auto rank = [](const NicPath& path) {
+      return std::tuple(path.faulty(), path.left_untested(), path.verdict);
+    };
+    const NicPath* worst = nullptr;
+    for (const NicPath& path : machine_.nic_paths) {
+      if (path.nic == nic.name && (!worst || rank(path) > rank(*worst))) worst = &path;
+    }
+    const char* state = worst && worst->faulty() ? "faulty" : nic.inactive() ? "hidden" : "";
+    shapes_ += fmt::format(
+        R"(<g class="gpu nic {0}"><title>{1}</title><rect x="{2}" y="{3}" width="76" height="56" rx="16"/><text class="name" x="{4}" y="{5}">{6}</text>)"
+        R"(<text x="{4}" y="{7}">{8}</text><text x="{4}" y="{9}">{10}</text></g>)",
+        state, escape_html(nic.name), x - 38, floor_ - 10, x, floor_ + 8,
+        escape_html(nic.name.substr(0, room)), floor_ + 23, port_text(nic), floor_ + 38,
+        worst ? name_of(worst->verdict) : "");
+    return x;
+  }
+
+  // A paste may show every GPU with every NIC, and then only the near ones are drawn.
+  void draw_nic_paths() {
+    for (const NicPath& path : machine_.nic_paths) {
+      if (machine_.source == Source::text && !path.under_switch()) continue;
+      if (!gpu_x_.contains(path.gpu) || !nic_x_.contains(path.nic)) continue;
+      const double to = nic_x_.at(path.nic);
+      const double from = gpu_x_.at(path.gpu) + (to > gpu_x_.at(path.gpu) ? 20 : -20);
+      const double bottom = floor_ + 46;
+      lines_ += fmt::format(
+          R"(<path class="rdma {}" d="M{} {}Q{} {} {} {}"><title>{}: {}</title></path>)",
+          path.faulty() ? "bad" : name_of(path.verdict), from, bottom, (from + to) / 2,
+          bottom + std::min(25 + std::abs(to - from) / 6, 75.0), to, bottom,
+          escape_html(path.label()), name_of(path.verdict));
+    }
+  }
+
   void draw_link(const Node& child, double x, double y, double child_x) {
     const std::vector<int> below = gpus_below(child);
-    const bool faulty = std::ranges::any_of(machine_.pairs, [&](const Pair& pair) {
+    const std::vector<std::string> nics = nics_below(child);
+    const auto of_pair = [&](const Pair& pair) {
       return pair.faulty() && pair.on_pcie() && has(below, pair.from) != has(below, pair.to);
-    });
+    };
+    const auto of_nic = [&](const NicPath& path) {
+      return path.faulty() && has(below, path.gpu) != has(nics, path.nic);
+    };
+    const bool faulty = std::ranges::any_of(machine_.pairs, of_pair) ||
+                        std::ranges::any_of(machine_.nic_paths, of_nic);
     lines_ += fmt::format(R"(<path class="link g{}{}" d="M{} {}L{} {}V{}"/>)",
                           fmt::join(below, " g"), faulty ? " bad" : "", x, y, child_x,
-                          y + storey * 0.6, child.gpu ? floor_ : y + storey);
+                          y + storey * 0.6, child.gpu || child.nic ? floor_ : y + storey);
   }
 
   void draw_nvlinks() {
@@ -187,6 +251,7 @@ class Drawing {
   const Machine& machine_;
   std::vector<BusId> guilty_;
   std::map<int, double> gpu_x_;
+  std::map<std::string, double> nic_x_;
   double next_x_ = column / 2 + 4;
   double floor_ = 0;
   bool has_nvlink_ = false;

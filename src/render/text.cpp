@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
 #include "model/text.hpp"
 #include "render/collectives.hpp"
 #include "render/figures.hpp"
+#include "render/nics.hpp"
 #include "render/stress.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"
@@ -73,32 +73,6 @@ void write_gpus(Terminal& out, const Machine& machine) {
   out.table(rows);
 }
 
-std::string nearest_gpus(const Machine& machine, const Nic& nic) {
-  std::map<PathClass, std::vector<int>> gpus;
-  for (const NicPath& path : machine.nic_paths) {
-    if (path.nic == nic.name && path.path) insert_sorted(gpus[*path.path], path.gpu);
-  }
-  if (gpus.empty()) return "";
-  return fmt::format("nearest: {} ({})", gpu_list(gpus.begin()->second),
-                     name_of(gpus.begin()->first));
-}
-
-void write_nics(Terminal& out, const Machine& machine) {
-  if (machine.nics.empty()) return;
-  std::vector<Row> rows;
-  rows.reserve(machine.nics.size());
-  for (const Nic& nic : machine.nics) {
-    rows.push_back({{nic.port ? fmt::format("{} port {}", nic.name, *nic.port) : nic.name},
-                    {nic.state.known() ? std::string(name_of(*nic.state)) : ""},
-                    {nic.rate.known() ? fmt::format("{} Gb/s", *nic.rate) : ""},
-                    {nic.link_layer.value_or("")},
-                    {nearest_gpus(machine, nic)}});
-  }
-  out.gap();
-  out.line("NICs, as the text shows them (not tested)", Tone::bold);
-  out.table(rows);
-}
-
 void write_pair_matrix(Terminal& out, const Machine& machine) {
   const auto says_something = [&](const Pair& pair) {
     return machine.source != Source::text || pair.verdict != PairVerdict::untested;
@@ -161,10 +135,10 @@ std::string as_text(const Report& report, bool colour) {
     out.paragraph("Recognised: ", join(report.recognised, ", "), Tone::faint);
 
   write_gpus(out, machine);
-  write_nics(out, machine);
   write_pair_matrix(out, machine);
   out.gap();
   for (const std::string& story : pair_stories(machine)) out.paragraph("  ", story);
+  write_nics(out, machine);
   out.gap();
   if (const std::string line = unified_memory(machine); !line.empty()) out.paragraph("", line);
   if (const std::string line = stress_line(machine); !line.empty()) out.paragraph("", line);

@@ -6,6 +6,7 @@
 
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"
+#include "render/nics.hpp"
 #include "render/summary.hpp"
 
 namespace p2pdoctor::render {
@@ -20,6 +21,12 @@ Branch& branch_for(std::vector<Branch>& siblings, const Branch& wanted) {
 
 std::string describe_branch(const Machine& machine, const Branch& branch) {
   std::string text = branch.device->bus_id.text();
+  if (branch.nic) {
+    const std::string port = port_text(*branch.nic);
+    return fmt::format("{} NIC{}{}{}", text, branch.nic->name == text ? "" : " " + branch.nic->name,
+                       port.empty() ? "" : ", " + port,
+                       pci::translates(branch.device->iommu_type) ? ", IOMMU translates" : "");
+  }
   if (!branch.gpu)
     return text + " " + role_of(*branch.device) +
            (pci::redirects(*branch.device) ? ", ACS redirects" : "");
@@ -38,24 +45,36 @@ void draw_children(const Machine& machine, const Branch& parent, const std::stri
   }
 }
 
+// Grows the tree down to a device. Null if its place is unknown.
+Branch* branch_to(const Machine& machine, const std::optional<BusId>& bus_id,
+                  std::vector<Branch>& roots) {
+  const PciDevice* device = machine.device(bus_id);
+  if (!device) return nullptr;
+  pci::Devices chain = pci::ancestors(machine, bus_id);
+  chain.insert(chain.begin(), device);
+  if (!chain.back()->on_root_bus) return nullptr;
+  const BusId& top = chain.back()->bus_id;
+  const std::string node =
+      device->numa_node ? fmt::format(", NUMA node {}", *device->numa_node) : "";
+  Branch* branch =
+      &branch_for(roots, {fmt::format("host bridge {:04x}:{:02x}{}", top.domain, top.bus, node)});
+  for (auto step = chain.rbegin(); step != chain.rend(); ++step)
+    branch = &branch_for(branch->children, {.device = *step});
+  return branch;
+}
+
 }  // namespace
 
 std::vector<Branch> topology_of(const Machine& machine) {
   std::vector<Branch> roots;
   for (const Gpu& gpu : machine.gpus) {
-    const PciDevice* device = machine.device(gpu.bus_id);
-    if (!device || machine.gpu_at(gpu.bus_id) != &gpu) continue;
-    pci::Devices chain = pci::ancestors(machine, gpu.bus_id);
-    chain.insert(chain.begin(), device);
-    if (!chain.back()->on_root_bus) continue;
-    const BusId& top = chain.back()->bus_id;
-    const std::string node =
-        device->numa_node ? fmt::format(", NUMA node {}", *device->numa_node) : "";
-    Branch* branch =
-        &branch_for(roots, {fmt::format("host bridge {:04x}:{:02x}{}", top.domain, top.bus, node)});
-    for (auto step = chain.rbegin(); step != chain.rend(); ++step)
-      branch = &branch_for(branch->children, {.device = *step});
-    branch->gpu = &gpu;
+    if (machine.gpu_at(gpu.bus_id) != &gpu) continue;
+    if (Branch* branch = branch_to(machine, gpu.bus_id, roots)) branch->gpu = &gpu;
+  }
+  for (const Nic& nic : machine.nics) {
+    if (machine.nic(nic.name) != &nic) continue;
+    Branch* branch = branch_to(machine, nic.bus_id, roots);
+    if (branch && !branch->gpu && !branch->nic && branch->children.empty()) branch->nic = &nic;
   }
   return roots;
 }

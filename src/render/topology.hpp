@@ -7,15 +7,16 @@
 
 namespace p2pdoctor::render {
 
-// The PCIe tree from the host bridges down to the GPUs, for drawing.
+// The PCIe tree from the host bridges down to the GPUs and NICs, for drawing.
 struct Branch {
   std::string label{};                // of a host bridge
   const PciDevice* device = nullptr;  // null for a host bridge
   const Gpu* gpu = nullptr;
+  const Nic* nic = nullptr;
   std::vector<Branch> children{};
 };
 
-// Empty if no GPU's place is known.
+// Empty if no such device's place is known.
 std::vector<Branch> topology_of(const Machine& machine);
 
 std::string role_of(const PciDevice& bridge);                   // "root port", "switch" and so on

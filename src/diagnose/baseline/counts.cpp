@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <map>
+#include <set>
 #include <tuple>
 
 #include "diagnose/links.hpp"
@@ -35,6 +36,8 @@ std::optional<int> count_on_pair(const Machine& machine, const Pair& pair, Asset
 std::optional<int> count_on(const Machine& machine, const Baseline::Count& count) {
   const auto gpus = place_of(machine, count.devices);
   if (!gpus) return std::nullopt;
+  if (count.kind == Asset::nics || count.kind == Asset::nic_rate)
+    return active_ports(machine, count.rate.value_or(0));
   if (gpus->empty()) {
     const int present = machine.gpus_seen_by_cuda();
     const bool cuda_was_asked = present > 0 || machine.driver.cuda_version.known();
@@ -63,7 +66,7 @@ std::string subjects_text(const std::vector<std::vector<int>>& subjects) {
   return gpu_list(gpus);
 }
 
-std::string count_story(Asset kind, int least, int found,
+std::string count_story(Asset kind, int least, int found, int rate,
                         const std::vector<std::vector<int>>& subjects) {
   const std::string who = subjects_text(subjects);
   const char* have = subjects.size() > 1 ? "have" : "has";
@@ -84,6 +87,11 @@ std::string count_story(Asset kind, int least, int found,
       return fmt::format("{}, and {} {} {}.", expected("lane"), who, have, found);
     case Asset::uplink_lanes:
       return fmt::format("{}, and an uplink above {} has {}.", expected("lane"), who, found);
+    case Asset::nics:
+      return fmt::format("{}, and {} has {}.", expected("active NIC port"), who, found);
+    case Asset::nic_rate:
+      return fmt::format("{} at {} Gb/s or more, and {} has {}.", expected("NIC port"), rate, who,
+                         found);
     case Asset::generation:
       break;
   }
@@ -93,10 +101,22 @@ std::string count_story(Asset kind, int least, int found,
 
 }  // namespace
 
+std::optional<int> active_ports(const Machine& machine, int least_rate) {
+  // A release that asks the driver about GPUDirect has also looked for NICs.
+  const bool looked =
+      !machine.nics.empty() ||
+      (!machine.nics_left_out &&
+       std::ranges::any_of(machine.gpus, [](const Gpu& gpu) { return gpu.gpudirect.known(); }));
+  if (!looked || machine.source == Source::text) return std::nullopt;
+  return static_cast<int>(std::ranges::count_if(machine.nics, [&](const Nic& nic) {
+    return nic.active() && nic.rate.value_or(least_rate) >= least_rate;
+  }));
+}
+
 std::vector<Baseline::Count> counts_in(const Machine& machine) {
   std::vector<Baseline::Count> counts;
-  const auto add = [&](Asset kind, std::vector<BusId> devices) {
-    Baseline::Count count{kind, std::move(devices)};
+  const auto add = [&](Asset kind, std::vector<BusId> devices, std::optional<int> rate = {}) {
+    Baseline::Count count{.kind = kind, .devices = std::move(devices), .rate = rate};
     count.least = count_on(machine, count).value_or(0);
     if (count.least > 0) counts.push_back(std::move(count));
   };
@@ -109,22 +129,33 @@ std::vector<Baseline::Count> counts_in(const Machine& machine) {
     for (const Asset kind : {Asset::p2p, Asset::pair_nvlinks})
       add(kind, {machine.gpu(pair.from).bus_id.value(), machine.gpu(pair.to).bus_id.value()});
   }
+  add(Asset::nics, {});
+  std::set<int> rates;
+  for (const Nic& nic : machine.nics) {
+    if (nic.active() && nic.rate.known()) rates.insert(*nic.rate);
+  }
+  for (const int rate : rates) add(Asset::nic_rate, {}, rate);
   return counts;
 }
 
 std::vector<Shortfall> short_counts(const Machine& machine) {
   if (!machine.required.baseline) return {};
-  std::map<std::tuple<Asset, int, int>, std::vector<std::vector<int>>> alike;
+  std::map<std::tuple<Asset, int, int, int>, std::vector<std::vector<int>>> alike;
   for (const Baseline::Count& count : machine.required.baseline->counts) {
     const auto gpus = place_of(machine, count.devices);
     const auto found = last_count_on(machine, count);
     if (gpus && found && *found < count.least)
-      alike[{count.kind, count.least, *found}].push_back(*gpus);
+      alike[{count.kind, count.least, *found, count.rate.value_or(0)}].push_back(*gpus);
   }
   std::vector<Shortfall> shortfalls;
+  int ports_lost = 0;
   for (const auto& [how, subjects] : alike) {
-    const auto [kind, least, found] = how;
-    shortfalls.push_back({std::string(name_of(kind)), count_story(kind, least, found, subjects),
+    const auto [kind, least, found, rate] = how;
+    // A port that is down is missing at its rate too, which is no news.
+    if (kind == Asset::nics) ports_lost = least - found;
+    if (kind == Asset::nic_rate && least - found <= ports_lost) continue;
+    shortfalls.push_back({std::string(name_of(kind)),
+                          count_story(kind, least, found, rate, subjects),
                           static_cast<double>(found) / std::max(least, 1)});
   }
   return shortfalls;
@@ -132,8 +163,8 @@ std::vector<Shortfall> short_counts(const Machine& machine) {
 
 std::vector<std::string> unseen_counts(const Machine& machine) {
   constexpr std::array words{
-      "the number of GPUs",       "P2P", "NVLinks", "NVLinks", "lanes", "uplinks",
-      "the generation under load"};
+      "the number of GPUs",        "P2P",  "NVLinks", "NVLinks", "lanes", "uplinks",
+      "the generation under load", "NICs", "NICs"};
   std::vector<std::string> unseen;
   for (const Baseline::Count& count : machine.required.baseline.value().counts) {
     if (place_of(machine, count.devices) && !count_on(machine, count))
@@ -153,7 +184,7 @@ void keep_unmet_counts(Machine& machine, const Machine& earlier) {
       continue;
     if (!kept) kept = Baseline{.time = earlier.required.baseline->time};
     const auto renewed = std::ranges::find_if(kept->counts, [&](const Baseline::Count& count) {
-      return count.kind == old.kind && count.devices == old.devices;
+      return count.kind == old.kind && count.devices == old.devices && count.rate == old.rate;
     });
     if (renewed == kept->counts.end()) {
       kept->counts.push_back(std::move(old));

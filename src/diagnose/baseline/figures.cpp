@@ -18,6 +18,28 @@ bool give_same_rate(const Measurement& figure, std::optional<std::int64_t> bytes
   return !figure.in(Series::sweep) && figure.bytes >= saturating && bytes >= saturating;
 }
 
+// The figures of the paths to NICs, each with the path's name.
+std::vector<std::pair<Measurement, std::string>> figures_of_nics(const Machine& machine) {
+  std::vector<std::pair<Measurement, std::string>> figures;
+  for (const NicPath& path : machine.nic_paths) {
+    for (const Measurement& figure : path.measurements)
+      figures.emplace_back(figure, path.label()).first.from = path.gpu;
+  }
+  return figures;
+}
+
+void add_nic_shortfall(const Machine& machine, std::vector<Shortfall>& shortfalls) {
+  std::optional<Shortfall> worst;
+  for (auto& [figure, path] : figures_of_nics(machine)) {
+    hold_to_baseline(machine, figure);
+    if (!(figure.baseline > 0) || !falls_short(figure)) continue;
+    const double share = figure.value.value() / figure.baseline.value();
+    if (!worst || share < worst->share)
+      worst = {"nic-bandwidth", fmt::format("{} on {}.", shortfall_of(figure), path), share};
+  }
+  if (worst) shortfalls.push_back(*worst);
+}
+
 struct Coverage {
   std::size_t compared = 0;
   std::size_t missing = 0;  // of tests that this run measured, or set out to
@@ -62,7 +84,8 @@ bool answers(const Machine& machine, const Measurement& figure, const Baseline::
 void hold_to_baseline(const Machine& machine, Measurement& figure) {
   if (!machine.required.baseline) return;
   const Baseline& baseline = *machine.required.baseline;
-  for (const Baseline::Figure& wanted : baseline.figures) {
+  for (const Baseline::Figure& wanted :
+       figure.in(Series::nic) ? baseline.nic_figures : baseline.figures) {
     if (!answers(machine, figure, wanted)) continue;
     figure.baseline = wanted.value;
     figure.required =
@@ -73,6 +96,7 @@ void hold_to_baseline(const Machine& machine, Measurement& figure) {
 
 std::vector<Shortfall> baseline_shortfalls(const Machine& machine) {
   std::vector<Shortfall> shortfalls = short_counts(machine);
+  add_nic_shortfall(machine, shortfalls);
   const auto share = [](const Measurement& figure) {
     return figure.value.value() / figure.baseline.value();
   };
@@ -112,6 +136,12 @@ std::vector<std::string> not_compared(const Machine& machine) {
     const std::size_t more = all.size() - (most - 1);
     all.resize(most - 1);
     all.push_back(count_of(more, "more test"));
+  }
+  const auto measured = figures_of_nics(machine);
+  for (const Baseline::Figure& wanted : baseline.nic_figures) {
+    const auto fits = [&](const auto& entry) { return answers(machine, entry.first, wanted); };
+    if (place_of(machine, wanted.devices) && std::ranges::none_of(measured, fits))
+      add_once(all, wanted.test);
   }
   for (const auto& list : {unseen_counts(machine), baseline.left_out})
     all.insert(all.end(), list.begin(), list.end());

@@ -57,6 +57,25 @@ std::string other_hardware(const Baseline& baseline, const Machine& machine) {
                        : board;
 }
 
+std::vector<Baseline::Figure> lowest_nic_figures(const Machine& machine) {
+  std::map<std::pair<int, std::string>, Baseline::Figure> lowest;
+  for (const NicPath& path : machine.nic_paths) {
+    for (const Measurement& figure : path.measurements) {
+      if (!(figure.value > 0) || !figure.is_bandwidth()) continue;
+      Baseline::Figure& kept = lowest[{path.gpu, figure.test}];
+      if (kept.test.empty() || figure.value < kept.value)
+        kept = {figure.test,
+                {machine.gpu(path.gpu).bus_id.value()},
+                figure.value.value(),
+                figure.bytes};
+    }
+  }
+  std::vector<Baseline::Figure> figures;
+  figures.reserve(lowest.size());
+  for (const auto& [key, figure] : lowest) figures.push_back(figure);
+  return figures;
+}
+
 }  // namespace
 
 Baseline baseline_from(const Report& report) {
@@ -65,7 +84,8 @@ Baseline baseline_from(const Report& report) {
   Baseline baseline{.time = machine.time,
                     .board = machine.system.board.value_or(""),
                     .cpu_model = machine.system.cpu_model.value_or(""),
-                    .counts = counts_in(machine)};
+                    .counts = counts_in(machine),
+                    .nic_figures = lowest_nic_figures(machine)};
   std::vector<int> untested;
   for (const Gpu& gpu : machine.gpus) {
     baseline.cards.push_back({gpu.bus_id.value(), gpu.name.value_or("")});
@@ -108,6 +128,7 @@ std::string fit_baseline(Machine& machine) {
   };
   readdress(baseline.counts);
   readdress(baseline.figures);
+  readdress(baseline.nic_figures);
   return {};
 }
 

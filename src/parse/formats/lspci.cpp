@@ -2,6 +2,7 @@
 
 #include "parse/format.hpp"
 #include "parse/lspci_names.hpp"
+#include "parse/nic_places.hpp"
 #include "pci/config_space.hpp"
 
 namespace p2pdoctor::parse {
@@ -26,6 +27,7 @@ std::optional<int> class_from(std::string_view words) {
   const std::map<std::string_view, int> known{{"VGA compatible controller", 0x0300},
                                               {"3D controller", 0x0302},
                                               {"Display controller", 0x0380},
+                                              {"Infiniband controller", infiniband_class},
                                               {"Host bridge", 0x0600},
                                               {"PCI bridge", 0x0604},
                                               {"Bridge", 0x0680}};

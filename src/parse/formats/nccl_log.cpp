@@ -1,4 +1,5 @@
 #include "parse/format.hpp"
+#include "parse/nic_places.hpp"
 
 namespace p2pdoctor::parse {
 namespace {
@@ -91,6 +92,8 @@ void read_nccl_network(const Line& line, Notes& notes) {
     notes.job.sign(SignKind::gdr_too_far, line, {});
   } else if (contains(line.text, "NET/IB") && contains(line.text, "RDMA Disabled for HCA")) {
     notes.job.sign(SignKind::gdr_not_offered, line);
+  } else if (contains(line.text, "pciPath=")) {
+    read_nic_place(line, notes);
   } else if (contains(line.text, "NET/IB : No device found")) {
     notes.job.sign(SignKind::no_rdma_device, line, {});
   } else if (contains(line.text, "async") && port_event.find(line.text, event)) {

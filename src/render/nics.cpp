@@ -1,0 +1,176 @@
+#include "render/nics.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "model/text.hpp"
+#include "render/summary.hpp"
+
+namespace p2pdoctor::render {
+namespace {
+
+std::size_t count_nic_paths(const Machine& machine, PairVerdict verdict) {
+  return static_cast<std::size_t>(
+      std::ranges::count(machine.nic_paths, verdict, &NicPath::verdict));
+}
+
+std::string port_name(const Nic& nic) {
+  return nic.port ? fmt::format("{} port {}", nic.name, *nic.port) : nic.name;
+}
+
+std::string nearest_gpus(const Machine& machine, const Nic& nic) {
+  std::map<PathClass, std::vector<int>> gpus;
+  for (const NicPath& path : machine.nic_paths) {
+    if (path.nic == nic.name && path.path) insert_sorted(gpus[*path.path], path.gpu);
+  }
+  if (gpus.empty()) return "";
+  return fmt::format("nearest: {} ({})", gpu_list(gpus.begin()->second),
+                     name_of(gpus.begin()->first));
+}
+
+// "376 Gb/s (94%), under load 360 Gb/s (90%)", in the unit of the port's rate and as shares of it.
+std::string loopback_speeds(const NicPath& path, const Nic& nic) {
+  std::vector<std::string> parts;
+  for (const Measurement& figure : path.measurements) {
+    if (!figure.value || !figure.is_bandwidth()) continue;
+    const double gigabits = *figure.value * 8;
+    const int rate = nic.rate.value_or(0);
+    parts.push_back(fmt::format(
+        "{}{:.{}f} Gb/s{}", figure.test == benchmark::nic_stress ? "under load " : "", gigabits,
+        gigabits < 10 ? 2 : 0, rate > 0 ? fmt::format(" ({:.0f}%)", 100 * gigabits / rate) : ""));
+  }
+  return join(parts, ", ");
+}
+
+Row port_cells(const Nic& nic) {
+  return {{port_name(nic)},
+          {nic.state.known() ? std::string(name_of(*nic.state)) : ""},
+          {nic.rate.known() ? fmt::format("{} Gb/s", *nic.rate) : ""},
+          {nic.link_layer.value_or("")}};
+}
+
+void add_path_rows(const Machine& machine, const Nic& nic, std::vector<Row>& rows) {
+  const std::size_t port_columns = rows.back().size();
+  for (const NicPath& path : machine.nic_paths) {
+    if (path.nic != nic.name) continue;
+    Row& row = rows.back().size() == port_columns ? rows.back() : rows.emplace_back(port_columns);
+    row.push_back({path.path ? fmt::format("GPU {} ({})", path.gpu, name_of(*path.path))
+                             : gpu_list({path.gpu})});
+    row.push_back({std::string(name_of(path.verdict)), tone_of(path.verdict)});
+    row.push_back({loopback_speeds(path, nic)});
+  }
+}
+
+}  // namespace
+
+std::optional<PairVerdict> worst_nic_fault(const Machine& machine) {
+  const auto worst = std::ranges::max_element(machine.nic_paths, {}, &NicPath::verdict);
+  if (worst == machine.nic_paths.end() || !worst->faulty()) return std::nullopt;
+  return worst->verdict;
+}
+
+std::string tally_of_nic_paths(const Machine& machine) {
+  const std::size_t all = machine.nic_paths.size();
+  if (all == 0 || (machine.source == Source::text && !worst_nic_fault(machine))) return {};
+  std::vector<std::string> rest;
+  for (const auto verdict : {PairVerdict::hang, PairVerdict::corrupt, PairVerdict::error,
+                             PairVerdict::slow, PairVerdict::untested, PairVerdict::unavailable}) {
+    if (const auto count = count_nic_paths(machine, verdict); count > 0)
+      rest.push_back(fmt::format("{} {}", count, name_of(verdict)));
+  }
+  return fmt::format("{} of {} {} verified{}.", count_nic_paths(machine, PairVerdict::verified),
+                     all, all == 1 ? "path to a NIC is" : "paths to NICs are",
+                     rest.empty() ? "" : " (" + join(rest, ", ") + ")");
+}
+
+std::string nic_title(const Machine& machine) {
+  if (machine.source == Source::text) return "NICs, as the text shows them (not tested)";
+  if (count_nic_paths(machine, PairVerdict::untested) < machine.nic_paths.size())
+    return "NICs, tested by loopback, which proves nothing about cables or switches";
+  return machine.nics_left_out ? "NICs (left out by --nics none)" : "NICs (not tested)";
+}
+
+std::vector<Row> nic_table(const Machine& machine) {
+  if (machine.nics.empty()) return {};
+  const bool pasted = machine.source == Source::text;
+  std::vector<Row> rows{{{"NIC"}, {"State"}, {"Rate"}, {"Link"}}};
+  if (!machine.nic_paths.empty()) rows.front().push_back({"Path"});
+  if (!machine.nic_paths.empty() && !pasted)
+    rows.front().insert(rows.front().end(), {{"Verdict"}, {"Speed (of the rate)"}});
+  for (const Nic& nic : machine.nics) {
+    rows.push_back(port_cells(nic));
+    if (pasted) {
+      rows.back().push_back({nearest_gpus(machine, nic)});
+    } else if (machine.nic(nic.name) == &nic) {
+      add_path_rows(machine, nic, rows);
+    }
+  }
+  const std::size_t columns = rows.front().size();
+  for (Row& row : rows) row.resize(columns);
+  return rows;
+}
+
+std::vector<std::string> nic_stories(const Machine& machine) {
+  Stories stories;
+  for (const bool faults : {true, false}) {
+    for (const NicPath& path : machine.nic_paths) {
+      const bool unproven = path.verdict != PairVerdict::verified && machine.source != Source::text;
+      if (path.faulty() != faults || !(faults || unproven)) continue;
+      std::string story(name_of(path.verdict));
+      if (!path.reason.empty()) story += ", " + path.reason;
+      if (faults && !path.tested_at.empty() && path.tested_at != machine.time)
+        story += "; found " + path.tested_at;
+      stories.add(path.label(), story);
+    }
+  }
+  return stories.lines();
+}
+
+std::vector<std::string> nic_notes(const Machine& machine) {
+  std::vector<std::string> lines;
+  for (const Nic& nic : machine.nics) {
+    std::vector<std::string> counts;
+    for (const NicCounter& counter : nic.counters) {
+      if (counter.count != 0) counts.push_back(fmt::format("{} {}", counter.name, counter.count));
+    }
+    if (!counts.empty())
+      lines.push_back(fmt::format("{} has counted, since its driver loaded: {}", port_name(nic),
+                                  join(counts, ", ")));
+  }
+  // Other paths cross the root complex anyway.
+  std::set<std::string> bridges;
+  std::vector<std::string> paths;
+  for (const NicPath& path : machine.nic_paths) {
+    if (!path.under_switch() || !path.acs_redirect || path.acs_redirect->empty()) continue;
+    paths.push_back(path.label());
+    for (const BusId& bridge : *path.acs_redirect) bridges.insert(bridge.text());
+  }
+  if (!paths.empty())
+    lines.push_back(fmt::format("{}: redirected at {}", short_list(paths),
+                                short_list({bridges.begin(), bridges.end()})));
+  return lines;
+}
+
+std::string port_text(const Nic& nic) {
+  if (!nic.inactive() && nic.rate.known()) return fmt::format("{} Gb/s", *nic.rate);
+  return nic.state.known() ? std::string(name_of(*nic.state)) : "";
+}
+
+void write_nics(Terminal& out, const Machine& machine) {
+  std::vector<Row> rows = nic_table(machine);
+  if (rows.empty()) return;
+  // Only a speed needs a heading.
+  const auto measured = [](const NicPath& path) { return !path.measurements.empty(); };
+  if (std::ranges::none_of(machine.nic_paths, measured)) rows.erase(rows.begin());
+  out.gap();
+  out.line(nic_title(machine), Tone::bold);
+  out.table(rows);
+  out.gap();
+  for (const std::string& story : nic_stories(machine)) out.paragraph("  ", story);
+  for (const std::string& note : nic_notes(machine)) out.paragraph("  ", note, Tone::faint);
+}
+
+}  // namespace p2pdoctor::render
