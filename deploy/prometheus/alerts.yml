@@ -20,6 +20,14 @@ groups:
           summary: "{{ $labels.instance }}: slow pairs of GPUs: {{ $value }}"
           description: Their data is correct. p2pdoctor bench measures them again.
 
+      - alert: P2PNicSlow
+        expr: p2pdoctor_nic_paths{verdict="slow"} > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }}: slow paths between GPUs and NICs: {{ $value }}"
+          description: Their data is correct. p2pdoctor bench measures them again.
+
       - alert: P2PUnproven
         expr: p2pdoctor_verdict{verdict="unknown"} == 1
         for: 1h

@@ -12,6 +12,8 @@ tests:
       - {series: 'p2pdoctor_condition{instance="e",state="slow"}', values: 1}
       - {series: 'p2pdoctor_pairs{instance="c",verdict="slow"}', values: 0}
       - {series: 'p2pdoctor_pairs{instance="e",verdict="slow"}', values: 2}
+      - {series: 'p2pdoctor_nic_paths{instance="c",verdict="slow"}', values: 0}
+      - {series: 'p2pdoctor_nic_paths{instance="f",verdict="slow"}', values: 1}
     alert_rule_test:
       - eval_time: 0m
         alertname: P2PBroken
@@ -28,6 +30,13 @@ tests:
           - exp_labels: {instance: e, verdict: slow, severity: warning}
             exp_annotations:
               summary: "e: slow pairs of GPUs: 2"
+              description: Their data is correct. p2pdoctor bench measures them again.
+      - eval_time: 0m
+        alertname: P2PNicSlow
+        exp_alerts:
+          - exp_labels: {instance: f, verdict: slow, severity: warning}
+            exp_annotations:
+              summary: "f: slow paths between GPUs and NICs: 1"
               description: Their data is correct. p2pdoctor bench measures them again.
 
   - name: a reboot is quiet, and a node that stays unproven is not
