@@ -119,7 +119,7 @@ class Formats(Case):
         report = node(name=name, guid=GUID, gids=[{"index": 3, "address": GID, "type": "RoCE v2"}])
         report["nic_paths"][1]["nic"] = name
         report["notes"] = [f"{GUID}, Node GUID: 0x0c42a10300123456, gid ::ffff:c000:0207, {GID}"]
-        out = doctor("report", given=[report]).out
+        out = doctor("explain", "--redact", "--format", "markdown", given=[report]).out
         digits = out.split("p2pdoctor-packed-1:")[1].split()[0]
         packed = zlib.decompress(base64.b64decode(digits + "==")).decode()
         visible = out.replace(digits, "")
