@@ -171,7 +171,7 @@ std::string as_markdown(const Report& report) {
   text +=
       "\n<details><summary>The PCIe tree, and this report packed for p2pdoctor "
       "explain</summary>\n\n```\n";
-  for (const std::string& line : draw_tree(machine)) text += line + "\n";
+  for (const std::string& line : draw_tree(machine)) text += printable(line) + "\n";
   return text + pack_report(report) + "\n```\n\n</details>\n";
 }
 

@@ -42,6 +42,10 @@ std::string loopback_speeds(const NicPath& path, const Nic& nic) {
         "{}{:.{}f} Gb/s{}", figure.test == benchmark::nic_stress ? "under load " : "", gigabits,
         gigabits < 10 ? 2 : 0, rate > 0 ? fmt::format(" ({:.0f}%)", 100 * gigabits / rate) : ""));
   }
+  // Without this, a healthy card in a slower slot would look slow.
+  const double limit = parts.empty() ? 0 : path.measurements.front().limit.value_or(0) * 8;
+  if (limit > 0 && limit < 0.9 * nic.rate.value_or(0))
+    parts.push_back(fmt::format("PCIe allows {:.0f}", limit));
   return join(parts, ", ");
 }
 

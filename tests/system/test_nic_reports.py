@@ -71,6 +71,9 @@ class Formats(Case):
         self.assertNotIn("symbol_error", done.out)
         self.assertRegex(done.out, r"- \S+ NIC mlx5_0, 400 Gb/s")
 
+    def test_a_slot_that_is_slower_than_the_port_is_named(self) -> None:
+        self.assertIn("PCIe allows 252", shown(json.loads(checked())).out)
+
     def test_a_broken_path_leads_in_every_format(self) -> None:
         report = node("simulated", "zeros:nic1-1")
         news = "GPUDirect RDMA is BROKEN: 1 of 2 paths to NICs are verified (1 corrupt)."
@@ -92,13 +95,15 @@ class Formats(Case):
         self.assertIn("(1 untested)", markdown)
 
     def test_a_name_stays_text(self) -> None:
-        name = "<b>*x*|\x1b[2J"
+        name = "<b>*x*|\n```\x1b[2J"
         report = node(name=name, link_layer=name)
         report["nic_paths"][1]["nic"] = name
-        for form, markup in [("text", "\x1b"), ("markdown", "*x*|"), ("html", "<b>*x")]:
+        for form, markup in [("text", "\x1b"), ("markdown", "| <b>"), ("html", "<b>*x")]:
             out = shown(report, form).out
             self.assertIn("2J", out)
             self.assertNotIn(markup, out)
+            self.assertNotIn("\x1b", out)
+            self.assertEqual(out.count("\n```"), 2 if form == "markdown" else 0)
 
     def test_status_and_metrics_carry_nics(self) -> None:
         script = f"{DOCTOR} check >/dev/null; {DOCTOR} status; {DOCTOR} status --format prometheus"
