@@ -126,6 +126,21 @@ void lay_out(Description& description) {
   }
 }
 
+// Each of Grace's root ports has a PCI domain to itself. The second socket's are 0x10 higher.
+void lay_out_on_grace(Description& description) {
+  const int per_socket =
+      (static_cast<int>(description.gpus.size()) + description.sockets - 1) / description.sockets;
+  if (per_socket > 2) throw std::runtime_error("a Grace CPU has at most 2 GPUs");
+  const auto put = [&](Place& card, int first_domain) {
+    card.socket = card.index / per_socket;
+    const int domain = card.socket * 0x10 + first_domain + card.index % per_socket;
+    card.root_bus = fmt::format("pci{:04x}:00", domain);
+    card.chain = {fmt::format("{:04x}:00:00.0", domain), fmt::format("{:04x}:01:00.0", domain)};
+  };
+  for (Gpu& gpu : description.gpus) put(gpu, 10 - per_socket);
+  for (Nic& nic : description.nics) put(nic, 2);
+}
+
 }  // namespace
 
 std::string Gpu::uuid() const {
@@ -172,13 +187,16 @@ Description parse_description(const std::string& json) {
   keys("cmdline", d.cmdline)("iommu", d.iommu)("lockdown", d.lockdown)("guest", d.guest);
   keys("root_port_acs", d.root_port_acs)("switch_port_acs", d.switch_port_acs)("root", d.root);
   keys("relaxed_ordering", d.relaxed_ordering)("container", d.container);
-  keys("multicast", d.multicast)("nccl", d.nccl);
+  keys("multicast", d.multicast)("nccl", d.nccl)("nvlink", d.nvlink)("page_kib", d.page_kib);
   keys("kernel_log", d.kernel_log)("files", d.files);
   if (count < 0 || count > most_gpus || d.sockets < 1 || d.sockets > 2 || d.per_switch < 0 ||
       d.per_switch > 16) {
     throw std::runtime_error(fmt::format(
         "a machine has up to {} GPUs, 1 or 2 sockets, and up to 16 GPUs on a switch", most_gpus));
   }
+  if (d.page_kib != 4 && d.page_kib != 64) throw std::runtime_error("page_kib is 4 or 64");
+  if (d.nvlink && (d.nvswitch || count < 2 || count > 4))
+    throw std::runtime_error("nvlink joins 2 to 4 GPUs, without nvswitch");
   for (int index = 0; index < count; ++index) {
     Gpu& gpu = d.gpus.emplace_back();
     gpu.index = index;
@@ -189,7 +207,11 @@ Description parse_description(const std::string& json) {
   read_nics(keys, d);
   keys.finish();
   for (const std::string& fault : faults) d.faults.push_back(parse_fault(fault, d));
-  lay_out(d);
+  if (d.grace()) {
+    lay_out_on_grace(d);
+  } else {
+    lay_out(d);
+  }
   return d;
 }
 

@@ -10,6 +10,7 @@
 namespace sim {
 
 constexpr int most_gpus = 32;
+constexpr unsigned nvlinks = 18;  // of each GPU that has any
 
 // Where a card is, as worked out from the layout.
 struct Place {
@@ -19,6 +20,7 @@ struct Place {
   std::vector<std::string> chain;  // bus ids from the root port down to the card itself
 
   [[nodiscard]] const std::string& bus_id() const { return chain.back(); }
+  [[nodiscard]] int domain() const { return std::stoi(bus_id(), nullptr, 16); }
 };
 
 struct Gpu : Place {
@@ -117,6 +119,7 @@ struct Description {
   int refusal = 5;             // NVML's status for a pair that is not claimed
   bool atomics = true;
   bool nvswitch = false;
+  bool nvlink = false;  // straight from each GPU to each other
   bool multicast = false;
   int nccl = 22809;  // its version; 0 for none
   bool nvml = true;
@@ -130,6 +133,7 @@ struct Description {
   std::int64_t memlock = -1;
 
   std::string cpu = "GenuineIntel";
+  int page_kib = 4;
   std::string cmdline = "BOOT_IMAGE=/vmlinuz root=/dev/sda1 ro";
   std::string iommu;  // the groups' type; empty for no IOMMU
   std::string lockdown = "none";
@@ -145,6 +149,10 @@ struct Description {
   [[nodiscard]] const Gpu& gpu(int index) const { return gpus.at(static_cast<std::size_t>(index)); }
   [[nodiscard]] const Nic& nic(int index) const { return nics.at(static_cast<std::size_t>(index)); }
   [[nodiscard]] bool claimed(int from, int to) const;
+  [[nodiscard]] bool has_nvlink() const { return nvswitch || nvlink; }
+  // An Arm CPU, which C2C joins to its GPUs. Their PCIe links carry no data.
+  [[nodiscard]] bool grace() const { return cpu == "Grace"; }
+  [[nodiscard]] std::size_t page_bytes() const { return static_cast<std::size_t>(page_kib) << 10; }
 };
 
 double lane_bytes_per_second(int generation);  // of PCIe

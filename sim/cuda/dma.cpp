@@ -58,7 +58,8 @@ CUDA_API(cuMemGetHandleForAddressRange, int* handle, Address address, std::size_
     const Gpu& gpu = machine().gpu(current_context().gpu);
     require(machine().dma_buf && gpu.does_rdma(), not_supported);
     require(handle && type == dma_buf_descriptor && flags == 0, invalid_value);
-    require(bytes > 0 && address % host_page() == 0 && bytes % host_page() == 0, invalid_value);
+    const std::size_t page = std::max(host_page(), machine().page_bytes());
+    require(bytes > 0 && address % page == 0 && bytes % page == 0, invalid_value);
     const auto memory = find_allocation(address);
     require(memory && may_go_to_nic(*memory, address, bytes), invalid_value);
     const DmaBuf exported{DmaBuf::signature, address, bytes};
@@ -118,7 +119,7 @@ double Burst::seconds_for(const Memory& memory, std::size_t bytes) const {
   const Gpu& gpu = machine().gpu(memory.on_gpu->gpu);
   const double rate =
       std::min({nic.rate * 1e9 / 8, lane_bytes_per_second(nic.generation) * nic.width,
-                lane_bytes_per_second(gpu.generation) * gpu.lanes()});
+                machine().grace() ? 450e9 : lane_bytes_per_second(gpu.generation) * gpu.lanes()});
   return static_cast<double>(bytes) / (payload_share * rate) *
          (suffers(FaultKind::slow, memory) ? 10 : 1);
 }

@@ -25,12 +25,30 @@ std::size_t free_bytes(int gpu) {
   return left;
 }
 
+// The driver starts large allocations on a large page, and packs small ones together. So a small
+// one is put off the 64 KiB boundary here, where the host's own pages allow it.
+void* reserve_for(std::size_t bytes) {
+  constexpr std::size_t large_page = 64 << 10;
+  const auto page = static_cast<std::size_t>(::sysconf(_SC_PAGESIZE));
+  const std::size_t size = (bytes + page - 1) / page * page;
+  void* range = ::mmap(nullptr, size + large_page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  require(range != MAP_FAILED, out_of_memory);
+  const std::size_t lead =
+      ((bytes < 1 << 20 ? page : 0) - reinterpret_cast<Address>(range)) % large_page;
+  char* start = static_cast<char*>(range) + lead;
+  if (lead > 0) ::munmap(range, lead);
+  ::munmap(start + size, large_page - lead);
+  return start;
+}
+
 Address allocate(MemoryKind kind, std::size_t bytes) {
   const Context& context = current_context();
   require(bytes > 0, invalid_value);
   if (kind == MemoryKind::plain) require_room(context.gpu, bytes);
   const auto allocation =
-      std::make_shared<Allocation>(kind, kind == MemoryKind::plain ? context.gpu : host, bytes);
+      kind == MemoryKind::plain
+          ? std::make_shared<Allocation>(kind, context.gpu, bytes, -1, reserve_for(bytes))
+          : std::make_shared<Allocation>(kind, host, bytes);
   allocation->context = &context;
   return enrol(allocation);
 }

@@ -17,7 +17,7 @@ int owner_of_memory(Address address) {
 // The PCIe links that the data crosses, each with its direction.
 std::set<std::string> links_of(const Flow& flow) {
   std::set<std::string> links;
-  if (flow.sender == flow.receiver || (flow.between_gpus() && machine().nvswitch)) return links;
+  if (flow.sender == flow.receiver || (flow.between_gpus() && machine().has_nvlink())) return links;
   const bool redirected = (machine().switch_port_acs & 0x2c) != 0;
   const auto climb = [&](int gpu, int other, const char* way) {
     for (const std::string& device :

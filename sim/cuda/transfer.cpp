@@ -21,7 +21,8 @@ std::string_view mechanism(Engine engine, MemoryKind kind, Access access) {
   return access == Access::read ? "kernel-read" : "kernel-write";
 }
 
-double pcie_bytes_per_second(int gpu) {
+double host_bytes_per_second(int gpu) {
+  if (machine().grace()) return 350e9;
   constexpr double payload_share = 0.82;
   const Gpu& described = machine().gpu(gpu);
   return lane_bytes_per_second(described.generation) * described.lanes() * payload_share;
@@ -29,9 +30,11 @@ double pcie_bytes_per_second(int gpu) {
 
 double bytes_per_second(int from, int to, std::string_view probe) {
   if (to == from) return 400e9;
-  if (to == host) return pcie_bytes_per_second(from);
-  const double pcie = std::min(pcie_bytes_per_second(from), pcie_bytes_per_second(to));
-  return probe == "staged-copy" ? 0.6 * pcie : machine().nvswitch ? 370e9 : pcie;
+  if (to == host) return host_bytes_per_second(from);
+  const double pcie = std::min(host_bytes_per_second(from), host_bytes_per_second(to));
+  if (probe == "staged-copy") return 0.6 * pcie;
+  if (machine().nvlink) return 370e9 / static_cast<double>(machine().gpus.size() - 1);
+  return machine().nvswitch ? 370e9 : pcie;
 }
 
 }  // namespace

@@ -72,6 +72,10 @@ Function function_at(const Description& machine, const Card& card, std::size_t d
   const int width = faces_card ? card.function.width : 16;
   if (depth == 1) return {Port::upstream, 0x10b5, 0x8747, 0, generation, width, 16};
   if (depth == 2) return {Port::downstream, 0x10b5, 0x8747, card.port_acs, generation, width, 16};
+  if (machine.grace()) {
+    const int device = card.function.vendor == 0x10de ? 0x22b1 : 0x22b2;
+    return {Port::root, 0x10de, device, machine.root_port_acs, generation, width, 16};
+  }
   const bool amd = machine.cpu == "AuthenticAMD";
   return {Port::root,
           amd ? 0x1022 : 0x8086,
@@ -155,6 +159,27 @@ void write_pci(const Description& machine, const fs::path& root) {
   }
 }
 
+std::string cpuinfo(const Description& machine) {
+  if (machine.grace()) {
+    return "processor\t: 0\nBogoMIPS\t: 2000.00\nFeatures\t: fp asimd atomics sve sve2\n"
+           "CPU implementer\t: 0x41\nCPU architecture: 8\nCPU part\t: 0xd4f\n";
+  }
+  return fmt::format("vendor_id\t: {}\nmodel name\t: Simulated CPU\nflags\t\t: fpu sse2{}\n",
+                     machine.cpu, machine.guest ? " hypervisor" : "");
+}
+
+// After the sockets' nodes, each GPU has eight without CPUs, for its memory and its MIG instances.
+void write_grace_nodes(const Description& machine, const fs::path& folder) {
+  constexpr int cores = 72;
+  const int nodes = machine.sockets + 8 * static_cast<int>(machine.gpus.size());
+  put_file(folder / "online", fmt::format("0-{}\n", nodes - 1));
+  for (int node = 0; node < nodes; ++node) {
+    put_file(folder / fmt::format("node{}/cpulist", node),
+             node < machine.sockets ? fmt::format("{}-{}\n", node * cores, (node + 1) * cores - 1)
+                                    : "\n");
+  }
+}
+
 }  // namespace
 
 void link(const fs::path& target, const fs::path& name) {
@@ -176,12 +201,12 @@ void write_system_tree(const Description& machine, const fs::path& root,
   put_file(root / "proc/sys/kernel/osrelease", "6.8.0-sim\n");
   put_file(root / "proc/sys/kernel/random/boot_id", boot_id + "\n");
   put_file(root / "proc/cmdline", machine.cmdline + "\n");
-  put_file(root / "proc/cpuinfo",
-           fmt::format("vendor_id\t: {}\nmodel name\t: Simulated CPU\nflags\t\t: fpu sse2{}\n",
-                       machine.cpu, machine.guest ? " hypervisor" : ""));
+  put_file(root / "proc/cpuinfo", cpuinfo(machine));
+  if (machine.grace()) write_grace_nodes(machine, root / "sys/devices/system/node");
   put_file(root / "proc/self/mounts", "/dev/sda1 / ext4 rw 0 0\n");
   put_file(root / "proc/driver/nvidia/version",
-           fmt::format("NVRM version: NVIDIA UNIX x86_64 Kernel Module  {}  Release Build\n",
+           fmt::format("NVRM version: NVIDIA UNIX {}  {}  Release Build\n",
+                       machine.grace() ? "Open Kernel Module for aarch64" : "x86_64 Kernel Module",
                        machine.driver));
   put_file(root / "proc/driver/nvidia/params",
            fmt::format("EnableResizableBar: 0\nRegistryDwords: \"{}\"\n", machine.registry));

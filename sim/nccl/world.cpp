@@ -31,7 +31,7 @@ bool may_use_p2p(const Gpu& a, const Gpu& b) {
   if (!machine().claimed(a.index, b.index) || setting("NCCL_P2P_DISABLE") == "1" || level == "LOC")
     return false;
   const bool share_a_switch = a.switch_number >= 0 && a.switch_number == b.switch_number;
-  return machine().nvswitch || (level != "NVL" && (share_a_switch || !level.starts_with("P")));
+  return machine().has_nvlink() || (level != "NVL" && (share_a_switch || !level.starts_with("P")));
 }
 
 }  // namespace

@@ -33,7 +33,6 @@ namespace {
 constexpr int invalid_argument = 2;
 constexpr int unsupported = 3;
 constexpr int too_small = 7;
-constexpr unsigned nvlinks = 18;
 
 std::vector<const Gpu*> visible_gpus() {
   std::vector<const Gpu*> gpus;
@@ -88,7 +87,11 @@ int nvmlDeviceGetPciInfo_v2(const Gpu* gpu, PciInfo* pci) {
   const auto hex = [&](std::size_t at) {
     return static_cast<unsigned>(std::stoi(gpu->bus_id().substr(at, 2), nullptr, 16));
   };
-  *pci = {{}, 0, hex(5), hex(8), static_cast<unsigned>(gpu->device_id) << 16 | 0x10de};
+  *pci = {{},
+          static_cast<unsigned>(gpu->domain()),
+          hex(5),
+          hex(8),
+          static_cast<unsigned>(gpu->device_id) << 16 | 0x10de};
   return give_text(pci->bus_id.data(), 16, gpu->bus_id());
 }
 int nvmlDeviceGetName(const Gpu* gpu, char* text, unsigned room) {
@@ -136,12 +139,13 @@ int nvmlDeviceGetTemperature(const Gpu* gpu, int /*sensor*/, unsigned* degrees) 
   return give(degrees, gpu->throttled ? 93 : 48);
 }
 int nvmlDeviceGetPcieReplayCounter(const Gpu* gpu, unsigned* count) {
-  return give(count, machine().nvswitch ? 0 : replays_of(gpu));
+  return give(count, machine().has_nvlink() ? 0 : replays_of(gpu));
 }
 int nvmlDeviceGetFieldValues(const Gpu* gpu, int count, FieldValue* values) {
   constexpr unsigned link_replays = 161;  // recoveries and CRC errors follow it
   for (FieldValue& each : std::span(values, static_cast<std::size_t>(count))) {
-    const bool known = machine().nvswitch && each.link < nvlinks && each.field - link_replays < 3;
+    const bool known =
+        machine().has_nvlink() && each.link < nvlinks && each.field - link_replays < 3;
     each.status = known ? 0 : unsupported;
     each.type = 3;
     each.value = each.field == link_replays && each.link == 0 ? replays_of(gpu) : 0;
@@ -163,19 +167,26 @@ int nvmlDeviceGetMaxPcieLinkWidth(const Gpu* gpu, unsigned* value) {
 }
 
 int nvmlDeviceGetNvLinkState(const Gpu* /*gpu*/, unsigned link, unsigned* active) {
-  return machine().nvswitch && link < nvlinks ? give(active, 1) : unsupported;
+  return machine().has_nvlink() && link < nvlinks ? give(active, 1) : unsupported;
 }
 int nvmlDeviceGetNvLinkRemoteDeviceType(const Gpu* /*gpu*/, unsigned link, int* type) {
-  return machine().nvswitch && link < nvlinks ? give(type, 2) : unsupported;
+  return machine().has_nvlink() && link < nvlinks ? give(type, machine().nvswitch ? 2 : 0)
+                                                  : unsupported;
+}
+int nvmlDeviceGetNvLinkRemotePciInfo(const Gpu* gpu, unsigned link, PciInfo* pci) {
+  if (!machine().nvlink || link >= nvlinks) return unsupported;
+  const int count = static_cast<int>(machine().gpus.size());
+  const int peer = (gpu->index + 1 + static_cast<int>(link) % (count - 1)) % count;
+  return nvmlDeviceGetPciInfo_v2(&machine().gpu(peer), pci);
 }
 
 int nvmlDeviceGetP2PStatus(const Gpu* from, const Gpu* to, int index, int* status) {
   constexpr int not_supported = 5;
   const bool claimed = from == to || machine().claimed(from->index, to->index);
   if (index <= 1) return give(status, claimed ? 0 : machine().refusal);
-  const bool offered = index == 2   ? machine().nvswitch
+  const bool offered = index == 2   ? machine().has_nvlink()
                        : index == 3 ? machine().atomics
-                                    : !machine().nvswitch;
+                                    : !machine().has_nvlink();
   return give(status, claimed && offered ? 0 : not_supported);
 }
 

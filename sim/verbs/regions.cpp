@@ -1,11 +1,9 @@
-#include <unistd.h>
-
 #include "verbs/objects.hpp"
 
 namespace sim::verbs {
 namespace {
 
-std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+std::size_t page_size() { return machine().page_bytes(); }
 
 bool are_valid_rights(unsigned rights) {
   constexpr unsigned optional = 0x3ffU << 20;  // relaxed ordering is the first of these

@@ -23,6 +23,7 @@ Hop hop_below_port(const Machine& machine, const PciDevice& device, bool is_upli
 }
 
 Hop own_hop(const Machine& machine, const Gpu& gpu) {
+  if (is_on_c2c(gpu)) return {};
   const PciDevice* device = machine.system.guest.is(true) ? nullptr : machine.device(gpu.bus_id);
   Hop hop = device ? hop_below_port(machine, *device, false) : Hop{};
   for (const Fact<int>* better : {&gpu.link.width, &gpu.link_under_load.width}) {
@@ -62,7 +63,7 @@ std::optional<double> nvlink_rate(const Gpu& gpu) {
 
 std::vector<Hop> hops_above(const Machine& machine, const Gpu& gpu) {
   std::vector<Hop> hops{own_hop(machine, gpu)};
-  if (machine.system.guest.is(true)) return hops;
+  if (machine.system.guest.is(true) || is_on_c2c(gpu)) return hops;
   for (const PciDevice* bridge : pci::ancestors(machine, gpu.bus_id)) {
     if (bridge->port_type != PortType::upstream_port || !bridge->link.width.known()) continue;
     hops.push_back(hop_below_port(machine, *bridge, true));

@@ -19,7 +19,8 @@ struct Hop {
   int native_generation = 0;
 };
 
-// The GPU's own link first. A guest's bridges are invented, and left out.
+// The GPU's own link first. A guest's bridges are invented, and left out. A GPU on C2C has one
+// empty hop.
 std::vector<Hop> hops_above(const Machine& machine, const Gpu& gpu);
 
 // Of the switches above it; an empty hop if there is none.

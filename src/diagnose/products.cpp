@@ -106,6 +106,10 @@ const std::vector<Product>& products() {
       {"C2075", "GF110", "Fermi", pcie, false, 16, 0, presumed},
       {"C2070", "GF100", "Fermi", pcie, false, 16, 0, presumed},
       {"C2050", "GF100", "Fermi", pcie, false, 16, 0, presumed},
+      {"GH200", "GH100", "Hopper", pcie, true, 1, 0, presumed, true},
+      {"GB200", "", "Blackwell", pcie, true, 1, 0, presumed, true},
+      {"GB300", "", "Blackwell", pcie, true, 1, 0, presumed, true},
+      {"GB10", "", "Blackwell", pcie, false, 1, 0, presumed, true},
   };
   return rows;
 }
@@ -159,6 +163,11 @@ const Product* product_of(const Gpu& gpu) {
     if (contains(name, keys[i])) return &(is_mobile(name) ? mobile_products() : products())[i];
   }
   return nullptr;
+}
+
+bool is_on_c2c(const Gpu& gpu) {
+  const Product* product = product_of(gpu);
+  return product && product->c2c;
 }
 
 std::string_view architecture_of(const Gpu& gpu) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "diagnose/drivers.hpp"
+#include "diagnose/products.hpp"
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::diagnose {
@@ -17,7 +18,9 @@ bool has_redirecting_switch(const Machine& machine, const auto& link) {
 
 }  // namespace
 
+// Over C2C a GPU's memory is part of the CPU's, and no transfer to it is PCIe peer traffic.
 bool translated_by_iommu(const Machine& machine, const Pair& pair) {
+  if (is_on_c2c(machine.gpu(pair.from)) && is_on_c2c(machine.gpu(pair.to))) return false;
   return pci::translates(pci::iommu_type(machine, machine.gpu(pair.from))) ||
          pci::translates(pci::iommu_type(machine, machine.gpu(pair.to)));
 }
@@ -27,6 +30,7 @@ bool redirected_at_switch(const Machine& machine, const Pair& pair) {
 }
 
 bool translated_by_iommu(const Machine& machine, const NicPath& path) {
+  if (is_on_c2c(machine.gpu(path.gpu))) return false;
   return pci::translates(pci::iommu_type(machine, machine.gpu(path.gpu))) ||
          pci::translates(pci::iommu_type(machine, *machine.nic(path.nic)));
 }

@@ -144,6 +144,8 @@ void suspect_iommu_before_nic(const Case& facts, Findings& out) {
 
 void detect_iommu(const Case& facts, Findings& out) {
   if (report_faults(facts, out) || facts.in_guest()) return;
+  // Grace needs its SMMU: before Linux 6.11, CUDA fails there with iommu.passthrough=1.
+  if (!facts.machine.gpus.empty() && std::ranges::all_of(facts.machine.gpus, is_on_c2c)) return;
   if (!report_iommu_before_nics(facts, out)) suspect_iommu_before_nic(facts, out);
   const auto translated = [&](const Pair& pair) {
     return translated_by_iommu(facts.machine, pair);

@@ -23,8 +23,18 @@ struct Buffer {
   [[nodiscard]] Span data(const Layout& layout) const { return {region, start + layout.begin * 8}; }
 };
 
-Buffer on_gpu(const Card& card, const Station& gpu, Address start, std::size_t bytes,
+// dma-buf takes whole host pages, which are this large on Grace. A small GPU buffer may start
+// inside one, and then loses its first.
+constexpr std::size_t largest_host_page = 64 << 10;
+
+std::size_t room_on(const Station& gpu) {
+  const bool aligned = (gpu.source() | gpu.target()) % largest_host_page == 0;
+  return gpu.capacity() - (aligned ? 0 : largest_host_page);
+}
+
+Buffer on_gpu(const Card& card, const Station& gpu, Address buffer, std::size_t bytes,
               bool dma_buf) {
+  const Address start = (buffer + largest_host_page - 1) / largest_host_page * largest_host_page;
   return {start, dma_buf ? card.register_dma_buf(gpu.context(), start, bytes)
                          : card.register_plainly(start, bytes)};
 }
@@ -35,7 +45,7 @@ class Lane {
   Lane(const Station& gpu, Loopback& nic, bool dma_buf)
       : gpu_(gpu),
         nic_(nic),
-        buffer_bytes_(std::min(gpu.capacity(), Loopback::most_bytes)),
+        buffer_bytes_(std::min(room_on(gpu), Loopback::most_bytes)),
         source_(on_gpu(nic.card(), gpu, gpu.source(), buffer_bytes_, dma_buf)),
         target_(on_gpu(nic.card(), gpu, gpu.target(), buffer_bytes_, dma_buf)),
         start_(gpu.context().new_event()),
@@ -120,7 +130,7 @@ probe::Reply Transfers::probe(probe::Rig& rig, const probe::Request& request) {
   const Station& gpu = rig.station(request.gpus.front());
   Loopback& nic = loopback(request.nics.front());
   if (!host_buffers_.get()) host_buffers_ = gpu.context().allocate_host(2 * probe_buffer_bytes);
-  const std::size_t buffer_bytes = std::min(gpu.capacity(), probe_buffer_bytes);
+  const std::size_t buffer_bytes = std::min(room_on(gpu), probe_buffer_bytes);
   const auto on_host = [&](std::size_t number) {
     const Address start =
         reinterpret_cast<Address>(host_buffers_.get()) + number * probe_buffer_bytes;
