@@ -25,6 +25,12 @@ if(P2PDOCTOR_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# In a wheel the programs are scripts and the rest is data, so pip lays them out as `make install` does.
+if(SKBUILD)
+  set(CMAKE_INSTALL_BINDIR ${SKBUILD_SCRIPTS_DIR})
+  install(CODE "set(CMAKE_INSTALL_PREFIX \"${SKBUILD_DATA_DIR}\")")
+endif()
+
 include(GNUInstallDirs)
 include(cmake/Dependencies.cmake)
 include(cmake/Embed.cmake)

@@ -1,13 +1,36 @@
 # Static archives are preferred, so that the binary runs on a machine that has only a driver.
 
 find_package(Threads REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(PkgConfig REQUIRED)
+find_package(CLI11 QUIET)
+find_package(fmt QUIET)
+find_package(nlohmann_json QUIET)
+find_package(RapidJSON QUIET)
+find_package(PkgConfig QUIET)
+if(PkgConfig_FOUND)
+  pkg_check_modules(re2 QUIET IMPORTED_TARGET re2)
+  pkg_check_modules(pugixml QUIET IMPORTED_TARGET pugixml)
+  pkg_check_modules(z QUIET IMPORTED_TARGET zlib)
+endif()
 
-function(find_static_library name module)
-  pkg_check_modules(${name} REQUIRED IMPORTED_TARGET ${module})
+# Each row is a library, then its package for apt and for dnf.
+foreach(row
+    "CLI11;libcli11-dev;cli11-devel" "fmt;libfmt-dev;fmt-devel"
+    "nlohmann_json;nlohmann-json3-dev;json-devel" "RapidJSON;rapidjson-dev;rapidjson-devel"
+    "PkgConfig;pkg-config;pkgconf-pkg-config" "re2;libre2-dev;re2-devel"
+    "pugixml;libpugixml-dev;pugixml-devel" "z;zlib1g-dev;zlib-devel")
+  list(POP_FRONT row library apt dnf)
+  if(NOT ${library}_FOUND)
+    string(APPEND missing_apt " ${apt}")
+    string(APPEND missing_dnf " ${dnf}")
+  endif()
+endforeach()
+# CMake does not wrap a message that starts with a space.
+if(missing_apt)
+  message(FATAL_ERROR " p2pdoctor needs more libraries. Run `sudo apt-get install${missing_apt}`"
+    " or `sudo dnf install${missing_dnf}`")
+endif()
+
+function(find_static_library name)
   find_library(${name}_archive lib${name}.a HINTS ${${name}_LIBDIR})
   add_library(dependency_${name} INTERFACE)
   list(REMOVE_ITEM ${name}_LIBRARIES pthread)
@@ -20,9 +43,9 @@ function(find_static_library name module)
   endif()
 endfunction()
 
-find_static_library(re2 re2)
-find_static_library(pugixml pugixml)
-find_static_library(z zlib)
+find_static_library(re2)
+find_static_library(pugixml)
+find_static_library(z)
 
 # Sanitized builds go nowhere, and are much quicker when fmt is not compiled into every unit.
 add_library(dependency_fmt INTERFACE)
