@@ -2,6 +2,7 @@
 BUILD ?= build
 JOBS ?= $(shell nproc)
 CMAKE_FLAGS ?=
+PROCESSORS ?= x86_64 aarch64
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all run test install dist clean
@@ -24,8 +25,8 @@ install: all
 	cmake --install $(BUILD)
 
 dist:
-	@scripts/install-packages build dist
-	scripts/dist
+	@scripts/install-packages build wheel dist
+	JOBS=$(JOBS) scripts/dist $(PROCESSORS)
 
 clean:
 	rm -rf $(BUILD)
