@@ -15,24 +15,20 @@ struct BenchOptions {
   bool list = false;
   bool sweep = false;
   std::vector<std::string> tests;
-  std::string size;
+  std::int64_t size = 0;
 };
 
-// A bare number is MiB, as nvbandwidth's is.
-std::int64_t bytes_from(const std::string& size) {
-  if (size.empty()) return 0;
-  const std::size_t digits = std::min(size.find_first_not_of("0123456789"), size.size());
-  const std::string unit = lower(size.substr(digits));
-  const std::map<std::string, int> shifts{{"", 20},    {"b", 0},   {"k", 10},  {"kb", 10},
-                                          {"kib", 10}, {"m", 20},  {"mb", 20}, {"mib", 20},
-                                          {"g", 30},   {"gb", 30}, {"gib", 30}};
-  const std::int64_t number = to_integer(size.substr(0, digits)).value_or(0);
-  const std::int64_t bytes =
-      shifts.contains(unit) && number <= 1 << 30 ? number << shifts.at(unit) : 0;
-  if (!bench::is_valid_size(bytes))
-    throw InputError(
-        "--size takes a multiple of 16 bytes up to 1G, such as 4K or 64M; a bare number is MiB");
-  return bytes;
+// A bare number is MiB, as nvbandwidth's is. CLI11 would take a leading zero for octal.
+std::string with_unit(const std::string& size) {
+  const std::string number = size.substr(std::min(size.find_first_not_of('0'), size.size()));
+  if (number.empty() || std::isdigit(static_cast<unsigned char>(number.front())) == 0) return "0";
+  return to_integer(number) ? number + "M" : number;
+}
+
+std::string refuse_odd_size(const std::string& bytes) {
+  return bench::is_valid_size(to_integer(bytes).value_or(0))
+             ? ""
+             : "give a multiple of 16 bytes up to 1G, such as 4K or 64M; a bare number is MiB";
 }
 
 std::vector<const Benchmark*> cases_named(const std::vector<std::string_view>& names, bool sweep) {
@@ -68,9 +64,8 @@ int run_bench(const BenchOptions& options) {
     return exit_code::ok;
   }
   engine::CheckOptions live = options.live;
-  const bool chosen = !options.tests.empty() || !options.size.empty() || options.sweep;
-  live.benchmarks =
-      bench::Plan{chosen_cases(options), bytes_from(options.size), options.sweep, chosen};
+  const bool chosen = !options.tests.empty() || options.size > 0 || options.sweep;
+  live.benchmarks = bench::Plan{chosen_cases(options), options.size, options.sweep, chosen};
   return options.output.deliver(engine::check(host(), live));
 }
 
@@ -85,8 +80,13 @@ Action add_bench(CLI::App& command) {
       ->type_name("NAME")
       ->delimiter(',')
       ->excludes(all);
-  command.add_option("--size", options->size,
-                     "Bytes in a copy, such as 4K or 64M; a bare number is MiB");
+  command
+      .add_option("--size", options->size,
+                  "Bytes in a copy, such as 4K or 64M; a bare number is MiB")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->transform(with_unit)
+      ->check(refuse_odd_size)
+      ->type_name("SIZE");
   command.add_flag("--sweep", options->sweep,
                    "Bandwidth against size from the first GPU, up to --size");
   add_requirement_options(command, options->live);

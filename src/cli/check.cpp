@@ -2,6 +2,7 @@
 #include "cli/console.hpp"
 #include "cli/live_options.hpp"
 #include "cli/output.hpp"
+#include "cli/units.hpp"
 #include "engine/survey.hpp"
 
 namespace p2pdoctor::cli {
@@ -14,7 +15,13 @@ Action add_check(CLI::App& command) {
   command
       .add_option("--wait-for-fabric", *fabric_patience,
                   "First wait up to this many seconds for Fabric Manager")
-      ->check(CLI::Range(0.0, 86400.0));
+      ->transform(as_seconds())
+      ->check(CLI::Range(0.0, 86400.0).description(""))
+      ->type_name("SECONDS");
+  command
+      .add_option("--own-pid", options->own_pid,
+                  "This process waits for the check, and makes no GPU busy")
+      ->type_name("PID");
   output->add_options(command);
   return [=] {
     engine::wait_for_fabric(host(), probe::Seconds(*fabric_patience));

@@ -1,5 +1,6 @@
 #include "cli/live_options.hpp"
 
+#include "cli/units.hpp"
 #include "engine/baseline.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
@@ -56,12 +57,11 @@ engine::NicChoice nic_choice(const std::string& list) {
   return {Kind::listed, {names.begin(), names.end()}};
 }
 
-CLI::Validator seconds_validator() {
-  return {[](const std::string& text) -> std::string {
-            const double seconds = leading_number(text).value_or(0);
-            return seconds > 0 && seconds <= 86400 ? "" : "give seconds, above 0 and at most 86400";
-          },
-          ""};
+void add_time_limit(CLI::App& command, const char* name, double& seconds, const char* about) {
+  command.add_option(name, seconds, about)
+      ->transform(as_seconds())
+      ->check(CLI::Range(1e-9, 86400.0).description(""))
+      ->type_name("SECONDS");
 }
 
 double tolerance_from(const std::string& text) {
@@ -95,10 +95,9 @@ void add_symptom_option(CLI::App& command, std::vector<Symptom>& symptoms) {
 }
 
 void add_safety_options(CLI::App& command, engine::CheckOptions& options) {
-  command.add_option("--timeout", options.timeout, "Seconds for each probe (default 10)")
-      ->check(seconds_validator());
-  command.add_option("--deadline", options.deadline, "Seconds in all; what is left stays untested")
-      ->check(seconds_validator());
+  add_time_limit(command, "--timeout", options.timeout, "Seconds for each probe (default 10)");
+  add_time_limit(command, "--deadline", options.deadline,
+                 "Seconds in all; what is left stays untested");
   const std::string about_force =
       "Probe gated pairs too; --force=risky,busy,marked chooses the gates";
   command.add_flag("--force{all}", about_force)->each([&options](const std::string& gates) {
@@ -157,6 +156,7 @@ void add_requirement_options(CLI::App& command, engine::CheckOptions& options) {
       .add_option_function<Words>(
           "--require", require, "A pair without p2p or nvlink, or a GPU without rdma, is a problem")
       ->check(CLI::IsMember({"p2p", "nvlink", "rdma"}))
+      ->delimiter(',')
       ->allow_extra_args(false);
   command
       .add_option_function<int>(

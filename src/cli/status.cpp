@@ -3,10 +3,9 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/output.hpp"
+#include "cli/units.hpp"
 #include "diagnose/standing.hpp"
 #include "engine/status.hpp"
-#include "model/error.hpp"
-#include "model/time.hpp"
 
 namespace p2pdoctor::cli {
 namespace {
@@ -31,14 +30,12 @@ int run_status(std::optional<double> max_age, const Output& output) {
 Action add_status(CLI::App& command) {
   const auto max_age = std::make_shared<std::optional<double>>();
   const auto output = std::make_shared<Output>();
-  const auto set_max_age = [max_age](const std::string& text) {
-    *max_age = duration_of(text);
-    if (!*max_age)
-      throw InputError("--max-age: '" + text + "' is not an age such as 90, 15m, 12h or 7d");
-  };
   command
-      .add_option_function<std::string>("--max-age", set_max_age,
-                                        "Older passes have expired: seconds, or 15m, 12h, 7d")
+      .add_option_function<double>(
+          "--max-age", [max_age](double seconds) { *max_age = seconds; },
+          "Older passes have expired: seconds, or 15m, 12h, 7d")
+      ->transform(as_seconds())
+      ->check(CLI::Range(0.0, 1e12).description(""))
       ->type_name("AGE");
   output->add_options(command, {"text", "line", "prometheus", "json", "markdown", "html"});
   return [=] { return run_status(*max_age, *output); };

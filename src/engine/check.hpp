@@ -23,6 +23,7 @@ struct CheckOptions {
   bool keep_going = false;
   bool cautious = false;
   int loopback = 0;
+  std::optional<int> own_pid{};  // of a caller that has contexts, and waits
   Requirements required{};
   std::vector<Symptom> symptoms{};
   std::optional<double> stress_seconds{};

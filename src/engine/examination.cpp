@@ -114,6 +114,12 @@ class Examination {
     if (!locked_) throw probe::Stopped(Why::locked, "another check is running");
     if (options_.benchmarks || options_.stress_seconds) supervisor_.use_many_queues();
     probe::take_inventory(supervisor_);
+    for (Gpu& gpu : machine_.gpus) {
+      const auto ours = static_cast<int>(std::erase(gpu.process_ids, options_.own_pid));
+      if (ours > 0)
+        gpu.other_processes.set(gpu.other_processes.value_or(ours) - ours,
+                                gpu.other_processes.evidence());
+    }
   }
 
   // From here on, whatever is found outlives a kill.

@@ -3,11 +3,8 @@
 #include <fmt/format.h>
 
 #include <array>
-#include <charconv>
 #include <chrono>
-#include <cmath>
 #include <ctime>
-#include <map>
 
 namespace p2pdoctor {
 namespace {
@@ -42,17 +39,6 @@ std::optional<double> seconds_of(const std::string& time) {
   const char* rest = ::strptime(time.c_str(), time_format, &parts);
   if (!rest || *rest != '\0') return std::nullopt;
   return static_cast<double>(::timegm(&parts));
-}
-
-std::optional<double> duration_of(const std::string& text) {
-  const std::map<std::string, double> units{{"", 1},         {"s", 1},    {"m", minute},
-                                            {"min", minute}, {"h", hour}, {"d", day}};
-  double number = 0;
-  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  const auto unit = units.find(rest);
-  if (error != std::errc{} || unit == units.end() || !std::isfinite(number) || number < 0)
-    return std::nullopt;
-  return number * unit->second;
 }
 
 std::string duration_text(double seconds) {

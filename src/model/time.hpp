@@ -15,9 +15,6 @@ double seconds_now();
 std::int64_t microseconds_now();
 std::optional<double> seconds_of(const std::string& time);
 
-// The seconds in "90", "90s", "15m", "12h" or "7d".
-std::optional<double> duration_of(const std::string& text);
-
 std::string duration_text(double seconds);  // "40 s", "12 min", "5 h", "3 days"
 
 }  // namespace p2pdoctor

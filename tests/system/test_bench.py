@@ -99,7 +99,9 @@ class Bench(Case):
         self.assertEqual([m["bytes"] for m in swept], [4096, 16384, 65536, 262144, 1048576])
         self.assertLess(swept[0]["value"], swept[-1]["value"])
         self.assertEqual([bench(SMALL, "--min-bandwidth", least).code for least in ("20", "30")], [0, 1])
-        self.assertEqual([bench(2, *flags).code for flags in (["--test", "nope"], ["--size", "7X"])], [2, 2])
+        self.assertEqual([bench(2, *flags).code for flags in (["--test", "nope"], *(["--size", size] for size in ("7X", "M", "0", "2G", "24b", "9" * 30)))], [2] * 7)
+        for size in ("1", "01", "1mib", "1024K", "1048576b"):
+            self.assertEqual(bench(2, "--test", WRITE, "--size", size).report["measurements"][0]["bytes"], 1 << 20)
 
     def test_check_gives_the_slowest_links_in_one_line(self) -> None:
         text = run([*simulator({"gpus": 3, "each": {"2": {"width": 8}}}), DOCTOR]).prose
