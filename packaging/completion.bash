@@ -1,16 +1,48 @@
 # shellcheck shell=bash
-# Commands and options come from --help, so they cannot fall out of date.
+# Made by: p2pdoctor generate bash
+# Arguments: the program, its first argument, the previous word, and this one.
+_p2pdoctor_words() {
+  local command=$2
+  case $command in -*) command=check ;; esac
+  case $command:$3:$4 in
+    check:--require:*) echo p2p nvlink rdma ;;
+    check:--symptom:*) echo hang corrupt slow unavailable error ;;
+    check:--format:*) echo text json markdown html ;;
+    explain:--symptom:*) echo hang corrupt slow unavailable error ;;
+    explain:--format:*) echo text json markdown html ;;
+    diff:--format:*) echo text json markdown html ;;
+    report:--require:*) echo p2p nvlink rdma ;;
+    report:--symptom:*) echo hang corrupt slow unavailable error ;;
+    report:--format:*) echo text json markdown html ;;
+    causes:--format:*) echo text json markdown ;;
+    bench:--require:*) echo p2p nvlink rdma ;;
+    bench:--format:*) echo text json markdown html ;;
+    stress:--require:*) echo p2p nvlink rdma ;;
+    stress:--format:*) echo text json markdown html ;;
+    fix:--format:*) echo text json ;;
+    status:--format:*) echo text line prometheus json markdown html ;;
+    fleet:--format:*) echo text json markdown html ;;
+    check:*:-*) echo --help --timeout --deadline --force --cautious --nics --keep-going --gpus --loopback --passive --require --expect-gpus --expect-nics --min-bandwidth --baseline --tolerance --symptom --nccl --wait-for-fabric --own-pid --format --json --output --redact ;;
+    explain:*:-*) echo --help --symptom --format --json --output --redact ;;
+    diff:*:-*) echo --help --all --format --json --output --redact ;;
+    report:*:-*) echo --help --timeout --deadline --force --cautious --nics --keep-going --gpus --loopback --passive --require --expect-gpus --expect-nics --min-bandwidth --baseline --tolerance --symptom --nccl --format --json --output --redact ;;
+    causes:*:-*) echo --help --format --json --output --redact ;;
+    bench:*:-*) echo --help --all --list --test --size --sweep --require --expect-gpus --expect-nics --min-bandwidth --baseline --tolerance --timeout --deadline --force --cautious --nics --keep-going --gpus --loopback --format --json --output --redact ;;
+    stress:*:-*) echo --help --for --timeout --deadline --force --cautious --nics --keep-going --gpus --loopback --require --expect-gpus --expect-nics --min-bandwidth --baseline --tolerance --format --json --output --redact ;;
+    fix:*:-*) echo --help --from --apply --undo --yes --format --json --output --redact ;;
+    run:*:-*) echo --help --deny --from --timeout --deadline --force --cautious --nics --keep-going --log ;;
+    env:*:-*) echo --help --deny --from --timeout --deadline --force --cautious --nics --keep-going ;;
+    status:*:-*) echo --help --max-age --format --json --output --redact ;;
+    forget:*:-*) echo --help ;;
+    fleet:*:-*) echo --help --expect --baseline --tolerance --all --format --json --output ;;
+    bench:--test:*) "$1" bench --list ;;
+    causes:causes:*) "$1" causes | awk '/^  / { print $1 }' ;;
+    "$4:$1:$4") echo check explain diff report causes bench stress fix run env status forget fleet ;;
+  esac
+}
 _p2pdoctor() {
-  local word=${COMP_WORDS[COMP_CWORD]} words=
-  if [ "${COMP_WORDS[COMP_CWORD - 1]}" = --test ]; then
-    words=$("$1" bench --list)
-  elif [[ $word == -* ]]; then
-    words=$("$1" "${COMP_WORDS[1]}" --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]+' | sort -u)
-  elif [ "$COMP_CWORD" = 1 ]; then
-    words=$("$1" --help | awk 'listing && /^  [a-z]/ { print $1 } tolower($0) ~ /^subcommands/ { listing = 1 }')
-  elif [ "${COMP_WORDS[1]}" = causes ]; then
-    words=$("$1" causes | awk '/^  / { print $1 }')
-  fi
+  local word=${COMP_WORDS[COMP_CWORD]} words
+  words=$(_p2pdoctor_words "${COMP_WORDS[0]}" "${COMP_WORDS[1]}" "${COMP_WORDS[COMP_CWORD - 1]}" "$word")
   mapfile -t COMPREPLY < <(compgen -W "$words" -- "$word")
 }
 complete -o default -F _p2pdoctor p2pdoctor

@@ -1,13 +1,43 @@
 #compdef p2pdoctor
-# Commands and options come from --help, so they cannot fall out of date.
-if [[ $words[CURRENT-1] == --test ]]; then
-  compadd -- $($words[1] bench --list)
-elif [[ $PREFIX == -* ]]; then
-  compadd -- $($words[1] $words[2] --help 2>/dev/null | grep -oE -- '--[a-z][a-z-]+' | sort -u)
-elif (( CURRENT == 2 )); then
-  compadd -- $($words[1] --help | awk 'listing && /^  [a-z]/ { print $1 } tolower($0) ~ /^subcommands/ { listing = 1 }')
-elif [[ $words[2] == causes ]]; then
-  compadd -- $($words[1] causes | awk '/^  / { print $1 }')
-else
-  _files
-fi
+# Made by: p2pdoctor generate zsh
+# Arguments: the program, its first argument, the previous word, and this one.
+_p2pdoctor_words() {
+  local command=$2
+  case $command in -*) command=check ;; esac
+  case $command:$3:$4 in
+    check:--require:*) echo p2p nvlink rdma ;;
+    check:--symptom:*) echo hang corrupt slow unavailable error ;;
+    check:--format:*) echo text json markdown html ;;
+    explain:--symptom:*) echo hang corrupt slow unavailable error ;;
+    explain:--format:*) echo text json markdown html ;;
+    diff:--format:*) echo text json markdown html ;;
+    report:--require:*) echo p2p nvlink rdma ;;
+    report:--symptom:*) echo hang corrupt slow unavailable error ;;
+    report:--format:*) echo text json markdown html ;;
+    causes:--format:*) echo text json markdown ;;
+    bench:--require:*) echo p2p nvlink rdma ;;
+    bench:--format:*) echo text json markdown html ;;
+    stress:--require:*) echo p2p nvlink rdma ;;
+    stress:--format:*) echo text json markdown html ;;
+    fix:--format:*) echo text json ;;
+    status:--format:*) echo text line prometheus json markdown html ;;
+    fleet:--format:*) echo text json markdown html ;;
+    check:*:-*) echo --help --timeout --deadline --force --cautious --nics --keep-going --gpus --loopback --passive --require --expect-gpus --expect-nics --min-bandwidth --baseline --tolerance --symptom --nccl --wait-for-fabric --own-pid --format --json --output --redact ;;
+    explain:*:-*) echo --help --symptom --format --json --output --redact ;;
+    diff:*:-*) echo --help --all --format --json --output --redact ;;
+    report:*:-*) echo --help --timeout --deadline --force --cautious --nics --keep-going --gpus --loopback --passive --require --expect-gpus --expect-nics --min-bandwidth --baseline --tolerance --symptom --nccl --format --json --output --redact ;;
+    causes:*:-*) echo --help --format --json --output --redact ;;
+    bench:*:-*) echo --help --all --list --test --size --sweep --require --expect-gpus --expect-nics --min-bandwidth --baseline --tolerance --timeout --deadline --force --cautious --nics --keep-going --gpus --loopback --format --json --output --redact ;;
+    stress:*:-*) echo --help --for --timeout --deadline --force --cautious --nics --keep-going --gpus --loopback --require --expect-gpus --expect-nics --min-bandwidth --baseline --tolerance --format --json --output --redact ;;
+    fix:*:-*) echo --help --from --apply --undo --yes --format --json --output --redact ;;
+    run:*:-*) echo --help --deny --from --timeout --deadline --force --cautious --nics --keep-going --log ;;
+    env:*:-*) echo --help --deny --from --timeout --deadline --force --cautious --nics --keep-going ;;
+    status:*:-*) echo --help --max-age --format --json --output --redact ;;
+    forget:*:-*) echo --help ;;
+    fleet:*:-*) echo --help --expect --baseline --tolerance --all --format --json --output ;;
+    bench:--test:*) "$1" bench --list ;;
+    causes:causes:*) "$1" causes | awk '/^  / { print $1 }' ;;
+    "$4:$1:$4") echo check explain diff report causes bench stress fix run env status forget fleet ;;
+  esac
+}
+compadd -- $(_p2pdoctor_words "$words[1]" "$words[2]" "$words[CURRENT-1]" "$words[CURRENT]") || _files

@@ -4,6 +4,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/generate.hpp"
 #include "cli/output.hpp"
 #include "engine/worker.hpp"
 #include "model/error.hpp"
@@ -19,7 +20,8 @@ struct Command {
 };
 
 constexpr std::array commands{
-    Command{"check", "Inspect this machine, probe every pair, diagnose (the default)", add_check},
+    Command{"check", "Inspect this machine, probe every pair and NIC, diagnose (the default)",
+            add_check},
     Command{"explain", "Diagnose from pasted output, logs or saved reports", add_explain},
     Command{"diff", "Say what changed, and which change matters", add_diff},
     Command{"report", "A check and the logs, as short redacted Markdown for a maintainer",
@@ -34,7 +36,8 @@ constexpr std::array commands{
     Command{"run", "Run a program with the broken pairs hidden from it", add_run},
     Command{"env", "Print shell exports that steer NCCL and vLLM around broken pairs", add_env},
     Command{"status", "Give the stored verdict, without touching a GPU", add_status},
-    Command{"forget", "Drop what is stored about a repaired or removed GPU or pair", add_forget},
+    Command{"forget", "Drop what is stored about a repaired or removed GPU, pair or NIC",
+            add_forget},
     Command{"fleet", "Read many nodes' reports: who is broken, and who differs", add_fleet},
 };
 
@@ -61,6 +64,12 @@ int dispatch(std::vector<std::string> words) {
   for (const Command& command : commands) {
     CLI::App* added = app.add_subcommand(command.name, command.purpose);
     actions[added] = command.add(*added);
+  }
+  const std::map<std::string, std::string (*)(const CLI::App&)> generators{
+      {"man", manual_page}, {"bash", bash_completion}, {"zsh", zsh_completion}};
+  if (words.size() == 2 && words.front() == "generate" && generators.contains(words.back())) {
+    print(generators.at(words.back())(app));
+    return exit_code::ok;
   }
   try {
     std::ranges::reverse(words);  // as CLI11 takes them

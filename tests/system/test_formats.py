@@ -87,7 +87,14 @@ class Installed(Case):
         complete = f'. {self.folder}/share/bash-completion/completions/p2pdoctor; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _p2pdoctor "$1"; echo "${{COMPREPLY[@]}}"'
         commands = run(["bash", "-c", complete, "-", doctor, ""]).out.split()
         self.assertEqual(run(["bash", "-c", complete, "-", doctor, "fix", "--ap"]).out, "--apply\n")
+        self.assertEqual(run(["bash", "-c", complete, "-", doctor, "status", "--format", "p"]).out, "prometheus\n")
+        self.assertEqual(run(["bash", "-c", complete, "-", doctor, "--pas"]).out, "--passive\n")
         self.assertIn("explain", commands)
         for command in commands:
             self.assertIn(f"\n.B {command}", (self.folder / "share/man/man1/p2pdoctor.1").read_text())
             self.assertIn(f"`{command}", (SOURCE / "docs/commands.md").read_text())
+
+    def test_the_manual_page_and_the_completions_follow_the_commands(self) -> None:
+        for kind, name in [("man", "p2pdoctor.1"), ("bash", "completion.bash"), ("zsh", "completion.zsh")]:
+            self.assertEqual(run([DOCTOR, "generate", kind]).out, (SOURCE / "packaging" / name).read_text())
+        self.assertIn(r"\fB\-\-max\-age\fR \fIAGE", (SOURCE / "packaging/p2pdoctor.1").read_text())
