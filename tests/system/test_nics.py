@@ -134,9 +134,8 @@ class Faults(NicCase):
     def test_a_fault_stands_until_its_probe_passes(self) -> None:
         self.on(TWO, "check", faults=("protection:nic1-1",))
         self.assertEqual(self.on(TWO, "check", "--nics", "none").code, 0)
-        self.assertEqual(
-            self.on(TWO, "status", "--format", "line").out, "error: cause not found; GPU 1 with mlx5_1\n"
-        )
+        line = self.on(TWO, "status", "--format", "line").out
+        self.assertEqual(line, "error: cause not found; GPU 1 with mlx5_1\n")
         self.assertEqual(self.on(TWO, "check").code, 0)
         done = self.on(TWO, "status", "--json")
         self.assertEqual(
