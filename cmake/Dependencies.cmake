@@ -4,6 +4,7 @@ find_package(Threads REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(RapidJSON REQUIRED)
 find_package(PkgConfig REQUIRED)
 
 function(find_static_library name module)
