@@ -1,10 +1,9 @@
 #pragma once
 
-#include <functional>
 #include <string>
 #include <vector>
 
-#include "fleet/node.hpp"
+#include "fleet/digest.hpp"
 
 namespace p2pdoctor::fleet {
 
@@ -15,9 +14,6 @@ struct Intake {
   std::vector<Damaged> damaged;
   std::vector<std::string> skipped;  // other files in the folders
 };
-
-// A further look at each report, before its figures are taken. It runs on several threads.
-using Inspection = std::function<void(Report&, Node&)>;
 
 // Reads files, folders, and "-" for standard input. What is damaged or unreadable is noted and
 // stops nothing. Throws InputError past max_hosts reports, or if none of the paths exists.

@@ -5,6 +5,7 @@
 
 #include "model/error.hpp"
 #include "model/text.hpp"
+#include "parse/input.hpp"
 #include "parse/prefixes.hpp"
 
 namespace p2pdoctor::fleet {
@@ -12,11 +13,20 @@ namespace {
 
 constexpr auto nowhere = std::string_view::npos;
 constexpr const char* cut_short = "the JSON is cut short";
+constexpr const char* in_pieces = "the JSON is damaged: a part lies outside its braces";
 constexpr const char* overtaken = "cut short, or mixed with another report (srun needs --label)";
 
 std::string_view without_indent(std::string_view text) {
-  while (text.starts_with(' ')) text.remove_prefix(1);
+  while (text.starts_with(' ') || text.starts_with('\n')) text.remove_prefix(1);
   return text;
+}
+
+parse::Prefixed split_line(std::string_view line) {
+  const parse::Prefixed bare{{}, line, {}};
+  if (contains("\"{}", without_indent(line).substr(0, 1))) return bare;
+  while (line.starts_with(parse::noise_mark)) line = without_indent(line.substr(1));
+  const parse::Prefixed split = parse::split_prefix(line);
+  return split.prefix.empty() ? bare : split;
 }
 
 std::string_view sender_of(const parse::Prefixed& line) {
@@ -48,40 +58,40 @@ std::size_t find_brace(std::string_view text, std::size_t from, bool (*opens)(st
   return brace;
 }
 
+// Text outside any object that belongs in one: a report has lost its opening, or closed too early.
+bool is_leftover(std::string_view text, bool after_object) {
+  text.remove_prefix(std::min(text.find_first_not_of(" ,"), text.size()));
+  return (after_object && text.starts_with('}')) ||
+         contains(text, text.starts_with('"') ? "\":" : "\"schema\":");
+}
+
 }  // namespace
 
+std::size_t find_report(std::string_view text, std::size_t from) {
+  return find_brace(text, from, opens_report);
+}
+
 void Splitter::add(std::string_view text) {
-  while (!text.empty()) {
-    add_plain_lines(text);
-    if (text.empty()) break;
+  while (!text.empty() && !overrun_) {
     const auto end = text.find('\n');
     add_part(mid_line_ ? text.substr(0, end) : begin_line(text.substr(0, end)));
     mid_line_ = end == nowhere;
     text.remove_prefix(mid_line_ ? text.size() : end + 1);
+    overrun_ = unfinished_bytes_ > max_unfinished_bytes;
   }
-  if (unfinished_bytes_ > max_unfinished_bytes)
-    throw InputError("more than " + size_text(max_unfinished_bytes) + " of unfinished reports");
 }
 
-// Most lines have no label and open no object, and are much quicker to take many at once.
-void Splitter::add_plain_lines(std::string_view& text) {
-  if (mid_line_ || current_ == senders_.end() || !current_->first.empty()) return;
-  plain_lines_.clear();
-  while (text.starts_with(' ')) {
-    const std::string_view line = without_indent(text);
-    const auto end = line.find('\n');
-    if (end == nowhere || (line[0] != '"' && line[0] != '}' && line[0] != ']')) break;
-    plain_lines_.append(line.data(), end);
-    text = line.substr(end + 1);
-    ++line_;
-  }
-  add_part(plain_lines_);
+Document Splitter::pass_over(std::int64_t newlines) {
+  if (!std::exchange(mid_line_, true)) begin_line({});
+  close(current_->second, overtaken);
+  after_object_ = true;
+  return {.label = current_->first, .line = std::exchange(line_, line_ + newlines)};
 }
 
 std::string_view Splitter::begin_line(std::string_view line) {
   ++line_;
-  const bool is_bare = contains("\"{}", without_indent(line).substr(0, 1));
-  const parse::Prefixed split = is_bare ? parse::Prefixed{{}, line, {}} : parse::split_prefix(line);
+  after_object_ = false;
+  const parse::Prefixed split = split_line(line);
   const std::string_view label = sender_of(split);
   line = split.text;
   if (current_ == senders_.end() || current_->first != label) {
@@ -111,8 +121,7 @@ void Splitter::add_part(std::string_view part) {
       scan("{");
     }
   }
-  for (auto next = find_brace(part, 0, opens_report); next != nowhere;
-       next = find_brace(part, 1, opens_report)) {
+  for (auto next = find_report(part, 0); next != nowhere; next = find_report(part, 1)) {
     scan(part.substr(0, next));
     close(sender, overtaken);
     part.remove_prefix(next);
@@ -125,6 +134,8 @@ void Splitter::scan(std::string_view part) {
   while (!part.empty()) {
     if (sender.document.text.empty()) {
       const auto start = find_brace(part, 0, opens_object);
+      if (const auto between = part.substr(0, start); is_leftover(between, after_object_))
+        deliver_({std::string(between), current_->first, line_, in_pieces, true});
       if (start == nowhere) return;
       part.remove_prefix(start);
       sender.document = {.label = current_->first, .line = line_};
@@ -142,6 +153,7 @@ void Splitter::scan(std::string_view part) {
     part.remove_prefix(length);
     if (sender.document.text.size() > max_report_bytes)
       damage = "it is larger than " + size_text(max_report_bytes);
+    after_object_ = end != nowhere;
     if (end != nowhere || !damage.empty()) close(sender, std::move(damage));
   }
 }

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "model/fleet_changes.hpp"
-#include "model/json_fields.hpp"
+#include "model/json_report.hpp"
 #include "model/released.hpp"
 
 namespace p2pdoctor {
@@ -75,7 +75,7 @@ void check_references(const Machine& machine) {
 
 }  // namespace
 
-// Every byte of a fleet passes here, so quotes, which are frequent, are followed without a branch.
+// Quotes are frequent, so they are followed without a branch.
 std::size_t JsonDepth::scan(std::string_view text) {
   bool quoted = quoted_;
   std::size_t next = escaped_ ? 1 : 0;
@@ -119,17 +119,16 @@ nlohmann::json parse_object(std::string_view text) {
   }
 }
 
-Report report_from(const nlohmann::json& json) {
-  const int schema = json.contains("schema") ? decoded<int>(json["schema"]) : 0;
+void expect_report(int schema, bool has_gpus) {
   if (schema > report_schema) {
     throw LaterFormat(fmt::format(
         "it has schema {}, and this p2pdoctor reads {}: upgrade p2pdoctor", schema, report_schema));
   }
-  if (schema != report_schema || !json.contains("gpus"))
-    throw InputError("it is not a p2pdoctor report");
-  std::vector<std::string> unknown;
-  auto report = decoded<Report>(json, &unknown);
-  for (const std::string& word : unknown) add_once(report.machine.unknown_words, word);
+  if (schema != report_schema || !has_gpus) throw InputError("it is not a p2pdoctor report");
+}
+
+void finish_reading(Report& report, const std::vector<std::string>& unknown_words) {
+  for (const std::string& word : unknown_words) add_once(report.machine.unknown_words, word);
   check_references(report.machine);
   add_missing_codes(report.machine);
   for (Machine& run : report.earlier_runs) {
@@ -141,8 +140,9 @@ Report report_from(const nlohmann::json& json) {
     for (const int index : finding.gpus) expect_gpu(report.machine, index);
     for (const NicPathId& path : finding.nic_paths) expect_gpu(report.machine, path.gpu);
   }
-  return report;
 }
+
+Report report_from(const nlohmann::json& json) { return decoded_report(json); }
 
 Report report_from_json(std::string_view text) { return report_from(parse_object(text)); }
 

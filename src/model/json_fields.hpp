@@ -141,11 +141,12 @@ bool decode_word(const AnyJson& json, T& value, UnknownWords unknown) {
   constexpr std::size_t most_words = 20;
   constexpr std::size_t longest_word = 80;
   expect_json(json.is_string(), "one of the documented words");
-  const auto& word = json.template get_ref<const std::string&>();
+  const auto word = json.template get<std::string_view>();
   const auto named = enum_from<T>(word);
   expect_json(named || (unknown && !word.empty()), "one of the documented words");
   if (named) value = *named;
-  if (!named && unknown->size() < most_words) add_once(*unknown, word.substr(0, longest_word));
+  if (!named && unknown->size() < most_words)
+    add_once(*unknown, std::string(word.substr(0, longest_word)));
   return named.has_value();
 }
 
@@ -153,14 +154,14 @@ template <class AnyJson, class T>
 bool decode(const AnyJson& json, T& value, UnknownWords unknown) {
   if constexpr (std::is_same_v<T, std::string>) {
     expect_json(json.is_string(), "text");
-    value = json.template get_ref<const std::string&>();
+    value = json.template get<std::string_view>();
   } else if constexpr (std::is_arithmetic_v<T>) {
     decode_number(json, value);
   } else if constexpr (std::is_enum_v<T>) {
     return decode_word(json, value, unknown);
   } else if constexpr (std::is_same_v<T, BusId>) {
     const auto id =
-        json.is_string() ? BusId::parse(json.template get_ref<const std::string&>()) : std::nullopt;
+        json.is_string() ? BusId::parse(json.template get<std::string_view>()) : std::nullopt;
     expect_json(id.has_value(), "a PCI address");
     value = *id;
   } else if constexpr (is_a<T, std::optional>) {

@@ -5,6 +5,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <vector>
 
@@ -79,11 +80,26 @@ void Cleaner::add_unusual(char c) {
   }
 }
 
+// Control characters and broken UTF-8, but for what a terminal makes of text.
+void Cleaner::mark_noise(std::string_view rest) {
+  const auto byte = static_cast<unsigned char>(rest.front());
+  if (byte == 0 && rest.size() > 2 && rest[1] != 0 && rest[2] == 0) {
+    marks_ = false;  // UTF-16, in which any byte may stand
+    return;
+  }
+  const bool continues = (byte & 0xc0) == 0x80;
+  const bool leads = byte >= 0xc2 && byte <= 0xf4;
+  const bool is_text = leads || is_plain(rest.front()) || contains("\t\r\033", rest.substr(0, 1));
+  if (owed_ > 0 ? !continues : !is_text) text_ += noise_mark;
+  owed_ = leads ? std::countl_one(byte) - 1 : continues ? std::max(owed_ - 1, 0) : 0;
+}
+
 void Cleaner::add(std::string_view bytes) {
   bytes_seen_ += bytes.size();
   if (bytes_seen_ > max_input_bytes)
     throw InputError(fmt::format("more than {} unpacked", size_text(max_input_bytes)));
   while (!bytes.empty()) {
+    if (marks_ && state_ == State::text) mark_noise(bytes);
     const bool pending = state_ != State::text || (after_return_ && bytes.front() == '\n');
     const std::size_t plain = pending ? 0 : plain_length(bytes);
     if (plain > 0) {
@@ -132,7 +148,7 @@ void read_input(const std::string& path,
 }
 
 void read_in_parts(const std::string& path, const std::function<void(std::string_view)>& use) {
-  Cleaner cleaner;
+  Cleaner cleaner(Cleaner::Noise::mark);
   for_each_block(path, [&](std::string_view bytes) {
     cleaner.add(bytes);
     use(cleaner.take_lines());

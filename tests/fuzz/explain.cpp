@@ -5,9 +5,7 @@
 
 #include "diagnose/compare.hpp"
 #include "diagnose/standing.hpp"
-#include "fleet/node.hpp"
-#include "fleet/slim.hpp"
-#include "fleet/splitter.hpp"
+#include "fleet/scanner.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "parse/input.hpp"
@@ -19,16 +17,10 @@ namespace {
 
 void read_as_fleet(std::string_view text) {
   using namespace p2pdoctor;
-  fleet::Splitter splitter([](const fleet::Document& document) {
-    try {
-      Report report = report_from_json(fleet::slimmed(document.text));
-      fleet::node_of(report);
-    } catch (const InputError&) {
-      // Damage is a result.
-    }
-  });
-  splitter.add(text);
-  splitter.finish();
+  fleet::Scanner scanner({}, [](fleet::Found&) {});
+  scanner.add({"fuzz"}, text);
+  scanner.end_file({"fuzz"}, "");
+  scanner.finish();
 }
 
 }  // namespace

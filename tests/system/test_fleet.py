@@ -164,6 +164,9 @@ class Reading(Case):
             text[: text.index("kernel-read")]: "cut short",
             text.replace('"claimed": true', '"claimed": 7'): "claimed",
             text.replace('"claimed": true', '"claimed" true'): "damaged",
+            text.replace('"sources": {', '"sources": {,', 1): "damaged",
+            text.replace('"NVML"', '"NV\0L"', 1): "damaged",
+            text.replace(',\n "events"', '}\n "events"'): "outside its braces",
             text.replace('"schema": 1', '"schema": 2'): "upgrade",
             text.replace('"pairs": [', '"pairs": ' + "[" * 100000): "nested",
         }
@@ -171,6 +174,32 @@ class Reading(Case):
             done = fleet([report("a"), damage, report("b")], "--json")
             self.assertEqual((done.code, hosts(done), [entry["host"] for entry in done.report["damaged"]]), (3, ["a", "b"], ["bad"]), word)
             self.assertIn(word, done.report["damaged"][0]["error"])
+
+    def test_any_damage_is_noticed_and_costs_no_other_report(self) -> None:
+        chance = random.Random(11)
+        # Line breaks, tabs, colour codes and quoting marks are taken out before the JSON is judged.
+        noise = [byte for byte in range(256) if byte not in b"\t\n\r\033>`"]
+        forms: list[Json] = [{"indent": 1}, {"separators": (",", ":")}, {"indent": 2, "sort_keys": True}]
+
+        def damaged(text: bytes) -> bytes:
+            while True:
+                at = chance.choice([chance.randrange(1, 40), chance.randrange(1, len(text)), len(text) - chance.randrange(1, 60)])
+                byte = bytes([chance.choice(chance.choice([noise, list(b'{}[]",\\ ')]))])
+                changed = text[:at] if chance.random() < 0.2 else text[:at] + byte + text[at + 1 :]
+                try:
+                    json.loads(changed.decode())
+                except ValueError:
+                    return changed
+
+        for form, label in itertools.product(forms, (b"", b"7: ")):
+            first, bad, last = (json.dumps(json.loads(report(host, gpus=2)), **form).encode() for host in ("a{n}", "bad", "z{n}"))
+            files = [self.folder / f"{number:03}.json" for number in range(100)]
+            for file in files:
+                lines = b"\n".join([first, damaged(bad), last]).replace(b"{n}", file.stem.encode()).split(b"\n")
+                file.write_bytes(b"".join(label + line + b"\n" for line in lines))
+            done = run([DOCTOR, "fleet", "--json", self.folder])
+            self.assertEqual([host for host in hosts(done) if host != "bad"], [letter + file.stem for letter in "az" for file in files], (form, label))
+            self.assertEqual({entry["source"].split(":")[0] for entry in done.report["damaged"]}, set(map(str, files)), (form, label))
 
     def test_folders(self) -> None:
         (self.folder / "rack1").mkdir()

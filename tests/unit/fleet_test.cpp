@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "fleet/slim.hpp"
+#include "fleet/json_tree.hpp"
 #include "fleet/splitter.hpp"
 #include "model/hostlist.hpp"
 
@@ -33,11 +33,18 @@ RC_GTEST_PROP(Hostlist, SurvivesARoundTrip, ()) {
   RC_ASSERT(std::set<std::string>(again.begin(), again.end()) == distinct);
 }
 
-TEST(Slimming, DropsMembersWhereverTheyStandAndNoText) {
-  EXPECT_EQ(fleet::slimmed(R"({"path":"a\",","b":"\"path\":1","sources":{"c":"}"},"d":null})"),
-            R"({"b":"\"path\":1"})");
-  EXPECT_EQ(fleet::slimmed(R"([{"probes":[{"result":"pass"}]},{"probes":[{"result":"hang"}]}])"),
-            R"([{},{"probes":[{"result":"hang"}]}])");
+TEST(JsonTree, LeavesOutMembersWhereverTheyStand) {
+  const std::string text =
+      R"({"path":"a\",","b":"a long \"path\":\u0031 here","c":{"path":[{"result":"hang"}]},"d":null,"e":[null,0.1]})";
+  const fleet::JsonTree tree(text + " and more", fleet::KeySet({}, {"path"}));
+  const fleet::JsonValue& root = tree.root();
+  EXPECT_EQ(tree.length(), text.size());
+  EXPECT_EQ(root.size(), 3U);
+  EXPECT_EQ(decoded<std::vector<std::optional<double>>>(*root.find("e")),
+            (std::vector<std::optional<double>>{std::nullopt, 0.1}));
+  EXPECT_EQ(root.find("b")->text, "a long \"path\":1 here");
+  EXPECT_EQ(root.find("c")->size(), 0U);
+  EXPECT_TRUE(tree.has_failure());
 }
 
 RC_GTEST_PROP(Splitter, AReportCutAnywhereCostsNoOther, (bool indented, bool newline_after_cut)) {

@@ -6,9 +6,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "fleet/node.hpp"
-#include "fleet/slim.hpp"
-#include "fleet/splitter.hpp"
+#include "fleet/scanner.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/packed.hpp"
@@ -99,16 +97,13 @@ RC_GTEST_PROP(Pastes, NoPrefixChangesADiagnosis, ()) {
 
 std::vector<State> fleet_states(const std::string& text) {
   std::vector<State> states;
-  fleet::Splitter splitter([&](const fleet::Document& document) {
-    try {
-      Report report = report_from_json(fleet::slimmed(document.text));
-      states.push_back(fleet::node_of(report).summary.condition.state);
-    } catch (const InputError&) {
-      states.push_back(State::unknown);
-    }
+  fleet::Scanner scanner({}, [&](const fleet::Found& found) {
+    if (!found.ends_file)
+      states.push_back(found.digest ? found.digest->node.summary.condition.state : State::unknown);
   });
-  splitter.add(text);
-  splitter.finish();
+  scanner.add({"paste"}, text);
+  scanner.end_file({"paste"}, "");
+  scanner.finish();
   return states;
 }
 

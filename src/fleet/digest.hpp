@@ -1,0 +1,24 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "fleet/node.hpp"
+
+namespace p2pdoctor::fleet {
+
+// A further look at each report, before its figures are taken. It runs on several threads.
+using Inspection = std::function<void(Report&, Node&)>;
+
+struct Digest {
+  Node node;
+  std::vector<std::pair<FigureKind, Node::Figure>> figures;
+  std::size_t length = 0;  // of the report in the text
+  bool has_end = false;    // it has the members that come last, as written and once sorted
+};
+
+// Of the report that a text starts with. Throws InputError.
+Digest digest_of(std::string_view text, const Inspection& inspect = {});
+
+}  // namespace p2pdoctor::fleet
