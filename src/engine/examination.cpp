@@ -212,7 +212,9 @@ class Examination {
 
   void record(Result result) {
     if (auto& figure = result.figure; figure && result.subject.kind == SubjectKind::nic_path) {
+      figure->from = machine_.index_of(result.subject.gpus.front());
       diagnose::set_nic_limit(machine_, result.subject, *figure);
+      diagnose::set_first_bars(machine_, *figure);
     } else if (figure) {
       if (crosses_links()) diagnose::set_limit(machine_, *figure);
       diagnose::set_first_bars(machine_, *figure);

@@ -144,6 +144,17 @@ class Faults(NicCase):
         self.on(TWO, "forget", "mlx5_1")
         self.assertEqual(verdicts(self.on(TWO, "status", "--json")), ["verified", "untested"])
 
+    def test_a_shortfall_from_the_baseline_stands(self) -> None:
+        good = self.folder / "good.json"
+        good.write_text(check(ONE).out)
+        narrow = {**ONE, "nic": {"width": 4}}
+        done = self.on(narrow, "check", "--json", "--baseline", str(good))
+        self.assertEqual((done.code, verdicts(done)), (1, ["verified"]))
+        self.assertEqual(done.causes, ["link-degraded"])
+        self.assertIn("nic_loopback", self.on(narrow, "status", "--json").report["shortfalls"][0])
+        self.on(ONE, "check")
+        self.assertEqual(self.on(ONE, "status").code, 0)
+
     def test_a_freeze_marks_its_path_and_spares_the_gpu(self) -> None:
         self.on(TWO, "check", faults=("freeze:nic1-1",))
         done = self.on(TWO, "check", "--json", faults=("freeze:nic1-1",))

@@ -17,12 +17,14 @@ std::size_t usual_bytes(const Station& station) {
   return std::clamp(std::bit_ceil(2 * cache), station.capacity(), 4 * station.capacity());
 }
 
-// Both ways at once with the host, a kernel gives a lower and less steady figure with large
-// buffers, and below this size its start and end cost several percent. Over a coherent link the
-// GPU's own cache might answer instead, so that keeps the usual size.
-std::size_t two_way_kernel_bytes(const Station& station) {
-  if (station.context().attribute(driver::cu::coherent_host) != 0) return usual_bytes(station);
-  return std::min(station.capacity(), 10 * probe::mebibyte);
+// Beside writes to the host, reads from it are slower and less steady with large buffers, while
+// with small ones a copy's start and end cost several percent. Over a coherent link the GPU's own
+// cache might answer instead, so that keeps the usual size.
+std::size_t two_way_bytes(const Station& station, const Benchmark& which) {
+  const bool by_kernel = which.method == Method::kernel;
+  if (station.context().attribute(driver::cu::coherent_host) != 0 || !(by_kernel || which.reads))
+    return usual_bytes(station);
+  return std::min(station.capacity(), (by_kernel ? 10 : 32) * probe::mebibyte);
 }
 
 // Four 16-byte accesses for each thread. Many short blocks end more evenly than a few long ones.
@@ -61,7 +63,8 @@ void Copies::choose_size(const std::vector<Flow>& flows, const probe::Request& r
       case_.shape == Shape::local || request.over_nvlink;  // a copy should last a millisecond or so
   bytes_ = request.bytes > 0 ? static_cast<std::size_t>(request.bytes)
                              : usual_bytes(subject) * (fast ? 4 : 1);
-  if (paired_in_one_kernel() && request.bytes <= 0) bytes_ = two_way_kernel_bytes(subject);
+  if (case_.two_way && case_.with_host() && request.bytes <= 0)
+    bytes_ = two_way_bytes(subject, case_);
   if (case_.series == Series::brief) bytes_ = std::min(subject.capacity(), 16 * probe::mebibyte);
   if (case_.method == Method::tiny_copies) bytes_ = 16;
   for (const auto& [key, use] : slices) {

@@ -9,7 +9,9 @@
 namespace p2pdoctor::diagnose {
 namespace {
 
+// A shortfall makes the node a problem, and leaves the path as it is.
 PairVerdict verdict_of_fault(const Fault& fault) {
+  if (fault.harm < Harm::slow) return PairVerdict::untested;
   return fault.harm == Harm::slow ? PairVerdict::slow
                                   : verdict_of_failure(fault.result->probe.result);
 }
@@ -37,9 +39,10 @@ class PathJudge {
         path_.passed(NicProbe::host) &&
         ((path_.passed(NicProbe::dma_buf_write) && path_.passed(NicProbe::dma_buf_read)) ||
          (path_.passed(NicProbe::peermem_write) && path_.passed(NicProbe::peermem_read)));
-    if (!dossier_.faults.empty()) {
-      const Fault& worst = **std::ranges::max_element(
-          dossier_.faults, {}, [](const Fault* fault) { return verdict_of_fault(*fault); });
+    const auto found = std::ranges::max_element(
+        dossier_.faults, {}, [](const Fault* fault) { return verdict_of_fault(*fault); });
+    if (found != dossier_.faults.end() && (*found)->harm >= Harm::slow) {
+      const Fault& worst = **found;
       path_.verdict = verdict_of_fault(worst);
       path_.reason = story_of(worst);
       path_.code = worst.result->probe.code;
