@@ -114,6 +114,12 @@ class Examination {
     if (!locked_) throw probe::Stopped(Why::locked, "another check is running");
     if (options_.benchmarks || options_.stress_seconds) supervisor_.use_many_queues();
     probe::take_inventory(supervisor_);
+    for (Gpu& gpu : machine_.gpus) {
+      const auto ours = static_cast<int>(std::erase(gpu.process_ids, options_.own_pid));
+      if (ours > 0)
+        gpu.other_processes.set(gpu.other_processes.value_or(ours) - ours,
+                                gpu.other_processes.evidence());
+    }
   }
 
   // From here on, whatever is found outlives a kill.
@@ -206,7 +212,9 @@ class Examination {
 
   void record(Result result) {
     if (auto& figure = result.figure; figure && result.subject.kind == SubjectKind::nic_path) {
+      figure->from = machine_.index_of(result.subject.gpus.front());
       diagnose::set_nic_limit(machine_, result.subject, *figure);
+      diagnose::set_first_bars(machine_, *figure);
     } else if (figure) {
       if (crosses_links()) diagnose::set_limit(machine_, *figure);
       diagnose::set_first_bars(machine_, *figure);

@@ -134,9 +134,8 @@ class Faults(NicCase):
     def test_a_fault_stands_until_its_probe_passes(self) -> None:
         self.on(TWO, "check", faults=("protection:nic1-1",))
         self.assertEqual(self.on(TWO, "check", "--nics", "none").code, 0)
-        self.assertEqual(
-            self.on(TWO, "status", "--format", "line").out, "error: cause not found; GPU 1 with mlx5_1\n"
-        )
+        line = self.on(TWO, "status", "--format", "line").out
+        self.assertEqual(line, "error: cause not found; GPU 1 with mlx5_1\n")
         self.assertEqual(self.on(TWO, "check").code, 0)
         done = self.on(TWO, "status", "--json")
         self.assertEqual(
@@ -144,6 +143,17 @@ class Faults(NicCase):
         )
         self.on(TWO, "forget", "mlx5_1")
         self.assertEqual(verdicts(self.on(TWO, "status", "--json")), ["verified", "untested"])
+
+    def test_a_shortfall_from_the_baseline_stands(self) -> None:
+        good = self.folder / "good.json"
+        good.write_text(check(ONE).out)
+        narrow = {**ONE, "nic": {"width": 4}}
+        done = self.on(narrow, "check", "--json", "--baseline", str(good))
+        self.assertEqual((done.code, verdicts(done)), (1, ["verified"]))
+        self.assertEqual(done.causes, ["link-degraded"])
+        self.assertIn("nic_loopback", self.on(narrow, "status", "--json").report["shortfalls"][0])
+        self.on(ONE, "check")
+        self.assertEqual(self.on(ONE, "status").code, 0)
 
     def test_a_freeze_marks_its_path_and_spares_the_gpu(self) -> None:
         self.on(TWO, "check", faults=("freeze:nic1-1",))
