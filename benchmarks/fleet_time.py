@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Time and memory of fleet on up to 10,000 reports of 8 GPUs.
 
-Usage: fleet_time.py BUILD_FOLDER. It needs 1.5 GB of scratch space.
+Usage: fleet_time.py BUILD_FOLDER [OTHER_BINARY]. The two take turns on the same reports, which the
+build writes. It needs 1.5 GB of scratch space.
 """
 
 import json
@@ -45,20 +46,29 @@ def write_reports(build: Path, scratch: Path, count: int) -> None:
         (folder / f"{number}.json").write_text(text)
 
 
-def measure(label: str, command: str, nodes: int) -> None:
-    times, peak = [], 0
-    for _ in range(3):
-        with tempfile.TemporaryFile() as output:
-            start = time.perf_counter()
-            usage = os.wait4(subprocess.Popen(command, shell=True, stdout=output).pid, 0)[2]
-            times.append(time.perf_counter() - start)
-            peak = max(peak, usage.ru_maxrss)
-            output.seek(0)
-            found = subprocess.check_output([sys.executable, "-c", SUMMARISE], stdin=output, text=True)
-        count, odd = json.loads(found)
-        assert count == nodes and sorted({host for host, _ in odd}) == [f"node{number:05}" for number in PLANTED], found
-        assert all([f"node{number:05}", what] in odd for number, (_, what) in PLANTED.items()), found
-    print(f"{nodes:6} reports {label}: {statistics.median(times):5.2f} s, {peak / 1000:.0f} MB; the planted nodes, and no other, found")
+def run_once(command: str, nodes: int) -> tuple[float, float, float]:
+    """Seconds, seconds of CPU and megabytes. It must find the planted nodes, and no other."""
+    with tempfile.TemporaryFile() as output:
+        start = time.perf_counter()
+        usage = os.wait4(subprocess.Popen(command, shell=True, stdout=output).pid, 0)[2]
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        found = subprocess.check_output([sys.executable, "-c", SUMMARISE], stdin=output, text=True)
+    count, odd = json.loads(found)
+    assert count == nodes and sorted({host for host, _ in odd}) == [f"node{number:05}" for number in PLANTED], found
+    assert all([f"node{number:05}", what] in odd for number, (_, what) in PLANTED.items()), found
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+
+
+def measure(label: str, commands: list[str], nodes: int) -> None:
+    rounds = [[run_once(command, nodes) for command in commands] for _ in range(3)]
+    medians = []
+    for name, runs in zip(("this build", "the other"), zip(*rounds)):
+        seconds, cpu, memory = zip(*runs)
+        medians.append((statistics.median(seconds), statistics.median(cpu)))
+        print(f"{nodes:6} {label}, {name}: {medians[-1][0]:.2f} s, {medians[-1][1]:.2f} s of CPU, {max(memory):.0f} MB", flush=True)
+    for seconds_of_other, cpu_of_other in medians[1:]:
+        print(f"{'':6} {seconds_of_other / medians[0][0]:.1f} times as fast, {cpu_of_other / medians[0][1]:.1f} by CPU; load {os.getloadavg()[0]:.1f}")
 
 
 # In a process of its own, since a child's peak memory starts from its parent's.
@@ -68,15 +78,15 @@ print(json.dumps([len(fleet["nodes"]), [[host, odd["what"]] for odd in fleet["di
 
 
 def main() -> None:
-    if len(sys.argv) != 2:
+    if len(sys.argv) not in (2, 3):
         raise SystemExit(__doc__)
     build = Path(sys.argv[1]).resolve()
-    doctor = build / "p2pdoctor"
+    doctors = [build / "p2pdoctor", *(Path(other).resolve() for other in sys.argv[2:])]
     with tempfile.TemporaryDirectory() as folder:
         write_reports(build, Path(folder), 10000)
-        for last in (0, 1, 3, 7):
-            measure("as files", f"{doctor} fleet --json {folder}/reports/[0-{last}]", 1250 * (last + 1))
-        measure("as a stream", f"find {folder}/reports -type f -exec cat {{}} + | {doctor} fleet --json -", 10000)
+        for count, pattern in ((1250, "0"), (10000, "*")):
+            measure("files", [f"{doctor} fleet --json {folder}/reports/{pattern}" for doctor in doctors], count)
+        measure("in a stream", [f"find {folder}/reports -type f -exec cat {{}} + | {doctor} fleet --json -" for doctor in doctors], 10000)
 
 
 if __name__ == "__main__":

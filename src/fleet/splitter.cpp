@@ -105,10 +105,12 @@ std::string_view Splitter::begin_line(std::string_view line) {
   if (sender.depth.in_string() || sender.document.text.empty()) return line;
 
   if (split.labels > sender.labels || is_message(line)) return {};  // standard error, mixed in
+  // One space of an indent stays, so that no two numbers become one.
+  const bool indented = line.starts_with(split.prefix.empty() || split.prefix.ends_with(' ') ? " " : "  ");
   line = without_indent(line);
   const char last = sender.document.text[sender.document.text.find_last_not_of(' ')];
   if (line.starts_with('{') && !contains("[,:", {&last, 1})) close(sender, overtaken);
-  return line;
+  return indented ? split.text.substr(split.text.size() - line.size() - 1) : line;
 }
 
 void Splitter::add_part(std::string_view part) {
@@ -162,7 +164,8 @@ void Splitter::close(Sender& sender, std::string damage) {
   if (sender.document.text.empty()) return;
   unfinished_bytes_ -= sender.document.text.size();
   sender.document.damage = std::move(damage);
-  deliver_(std::exchange(sender, {}).document);
+  sender.depth = {};
+  deliver_(std::exchange(sender.document, {}));
 }
 
 void Splitter::finish() {
