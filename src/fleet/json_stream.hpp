@@ -30,13 +30,13 @@ struct PaddedStream : rapidjson::InsituStringStream {
   }
 };
 
-inline void SkipWhitespace(PaddedStream& stream) {
+[[gnu::always_inline]] inline void SkipWhitespace(PaddedStream& stream) {
+  if (stream.Peek() == ' ') stream.Take();
   while (static_cast<unsigned char>(stream.Peek()) <= ' ') {
     const char c = stream.Peek();
-    if (c != ' ' && c != '\n' && c != '\r' && c != '\t') return;
+    if (c != '\n' && c != ' ' && c != '\r' && c != '\t') return;
     stream.Take();
-    if (c == '\n')
-      stream.skip_to([](std::uint64_t word) { return word ^ ' ' * PaddedStream::ones; });
+    stream.skip_to([](std::uint64_t word) { return word ^ ' ' * PaddedStream::ones; });
   }
 }
 

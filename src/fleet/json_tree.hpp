@@ -4,6 +4,7 @@
 #include <array>
 #include <charconv>
 #include <cstdint>
+#include <cstring>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -15,7 +16,7 @@
 namespace p2pdoctor::fleet {
 
 // Reading asks for some ten thousand keys of a report. This spares comparing most of them.
-constexpr std::uint8_t key_hash(std::string_view key) {
+[[gnu::always_inline]] constexpr std::uint8_t key_hash(std::string_view key) {
   if (key.empty()) return 0;
   const int letters = key.front() * 7 + key[key.size() / 2] * 29 + key.back() * 13;
   return static_cast<std::uint8_t>(static_cast<std::size_t>(letters) + key.size() * 47);
@@ -47,20 +48,24 @@ struct JsonValue {
   [[nodiscard]] Iterator begin() const { return {this + 1}; }
   [[nodiscard]] Iterator end() const { return {this + span}; }
 
-  [[nodiscard]] Iterator find(std::string_view key) const {
+  [[nodiscard, gnu::always_inline]] Iterator find(std::string_view key) const {
     const std::uint8_t wanted = key_hash(key);
     if ((member_bits & bit_of(wanted)) == 0) return end();
-    const auto matches = [&](Iterator member) {
-      return member->hash == wanted && member->name == key;
-    };
     // Keys are mostly asked for in the order in which they were written.
     Iterator member{this + after_found};
-    if (member == end() || !matches(member)) {
-      for (member = begin(); member != end() && !matches(member);) ++member;
-      if (member == end()) return member;
-    }
+    if (member == end() || !member->is_named(key, wanted)) member = search(key, wanted);
+    if (member == end()) return member;
     after_found = static_cast<std::uint32_t>(member.at - this) + member->span;
     return member;
+  }
+  [[nodiscard]] Iterator search(std::string_view key, std::uint8_t wanted) const {
+    Iterator member = begin();
+    while (member != end() && !member->is_named(key, wanted)) ++member;
+    return member;
+  }
+  [[nodiscard, gnu::always_inline]] bool is_named(std::string_view key, std::uint8_t wanted) const {
+    return hash == wanted && name.size() == key.size() &&
+           std::memcmp(name.data(), key.data(), key.size()) == 0;
   }
   [[nodiscard]] bool contains(std::string_view key) const { return find(key) != end(); }
   [[nodiscard]] std::size_t size() const {

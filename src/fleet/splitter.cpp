@@ -106,7 +106,8 @@ std::string_view Splitter::begin_line(std::string_view line) {
 
   if (split.labels > sender.labels || is_message(line)) return {};  // standard error, mixed in
   // One space of an indent stays, so that no two numbers become one.
-  const bool indented = line.starts_with(split.prefix.empty() || split.prefix.ends_with(' ') ? " " : "  ");
+  const bool indented =
+      line.starts_with(split.prefix.empty() || split.prefix.ends_with(' ') ? " " : "  ");
   line = without_indent(line);
   const char last = sender.document.text[sender.document.text.find_last_not_of(' ')];
   if (line.starts_with('{') && !contains("[,:", {&last, 1})) close(sender, overtaken);

@@ -63,20 +63,29 @@ struct FieldReader {
   const AnyJson& object;
   UnknownWords unknown;
 
+  // The search is inlined, which is much quicker for a constant key.
   template <class T>
-  void operator()(std::string_view key, T& value) {
+  [[gnu::always_inline]] void operator()(std::string_view key, T& value) {
     const auto found = object.find(key);
-    if (found == object.end() || found->is_null()) return;
+    if (found != object.end() && !found->is_null()) read(key, *found, value);
+  }
+  template <class T>
+  [[gnu::always_inline]] void if_present(std::string_view key, T& value) {
+    (*this)(key, value);
+  }
+
+  template <class T>
+  void read(std::string_view key, const AnyJson& json, T& value) {
     try {
-      decode(*found, value, unknown);
+      decode(json, value, unknown);
     } catch (const InputError& error) {
       throw InputError(std::string(key) + ": " + error.what());
     }
   }
   template <class T>
-  void operator()(std::string_view key, Fact<T>& fact) {
+  void read(std::string_view key, const AnyJson& json, Fact<T>& fact) {
     std::optional<T> value;
-    (*this)(key, value);
+    read(key, json, value);
     if (!value) return;
     Evidence from{"saved report"};
     if (const auto sources = object.find(std::string_view("sources")); sources != object.end()) {
@@ -85,10 +94,6 @@ struct FieldReader {
         entry->is_string() ? decode(*entry, from.source) : decode(*entry, from);
     }
     fact.set(std::move(*value), std::move(from));
-  }
-  template <class T>
-  void if_present(std::string_view key, T& value) {
-    (*this)(key, value);
   }
 };
 
