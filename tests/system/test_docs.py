@@ -55,7 +55,9 @@ class Manual(Case):
         self.assertGreater(len(commands()), 30)
         for command in commands():
             with self.subTest(command):
-                done = run([*shell, f"cd {self.folder}; {STAND_INS} {command}"], env)
+                # An example's made-up fault must not stand against the machine of the others.
+                apart = "P2PDOCTOR_STATE_DIR=" if command.startswith("p2pdoctor-sim") else ""
+                done = run([*shell, f"cd {self.folder}; {STAND_INS} {apart} {command}"], env)
                 self.assertIn(done.code, (0, 1, 3), done.err)
                 self.assertNotIn("could not finish", done.err)
         for program in (block for page in PAGES for block in blocks(page, "python")):
