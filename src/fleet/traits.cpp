@@ -60,11 +60,13 @@ Trait acs_redirection(const Machine& machine) {
     }
   }
   std::set<BusId> on_paths;
-  for (const Pair& pair : machine.pairs) {
-    if (!pair.acs_redirect) continue;
+  const auto add_path = [&](const auto& path) {
+    if (!path.acs_redirect) return;
     seen = true;
-    on_paths.insert(pair.acs_redirect->begin(), pair.acs_redirect->end());
-  }
+    on_paths.insert(path.acs_redirect->begin(), path.acs_redirect->end());
+  };
+  std::ranges::for_each(machine.pairs, add_path);
+  std::ranges::for_each(machine.nic_paths, add_path);
   for (const BusId& bridge : on_paths) bridges.insert(bridge.text());
   if (!seen) return {};
   if (bridges.empty()) return {"no redirection"};

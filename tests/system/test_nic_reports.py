@@ -142,7 +142,9 @@ class Comparisons(Case):
     def test_the_odd_node_stands_out_and_an_older_report_does_not(self) -> None:
         no_module = node("module")
         no_module["system"]["peermem"] = False
+        redirected = check({**SERVER, "each_nic": {"1": {"port_acs": 0x1D}}}).report
         nodes = [
+            {**redirected, "host": "port"},
             *(node(f"good{number}") for number in range(3)),
             node("broken", "zeros:nic1-1"),
             node("rate", rate=100),
@@ -163,6 +165,7 @@ class Comparisons(Case):
                 ("bare", "nic-ports"),
                 ("firmware", "nic-firmware"),
                 ("module", "peermem"),
+                ("port", "acs"),
                 ("slow", "bandwidth"),
             },
         )
