@@ -35,7 +35,7 @@ file(GLOB roles CONFIGURE_DEPENDS engine/workers/*.cpp)
 list_definitions(engine all_roles p2pdoctor::engine probe::Role ${roles})
 # In a large unit the compiler stops inlining before it reaches the code that fleet's time goes to.
 set_source_files_properties(fleet/digest.cpp fleet/json_tree.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON)
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Default>:-O3>)
 # The guard travels inside the program, so that the program works when copied alone.
 add_dependencies(engine guard)
 set_source_files_properties(engine/guard_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

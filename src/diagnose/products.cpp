@@ -150,19 +150,27 @@ const std::vector<Product>& mobile_products() {
   return rows;
 }
 
-}  // namespace
-
-const Product* product_of(const Gpu& gpu) {
+const Product* product_named(std::string_view given) {
   static const std::vector<std::string> keys = [] {
     std::vector<std::string> all;
     for (const Product& product : products()) all.push_back(spaced(product.name));
     return all;
   }();
-  const std::string name = spaced(gpu.name.value_or(""));
+  const std::string name = spaced(given);
   for (std::size_t i = 0; i < keys.size(); ++i) {
     if (contains(name, keys[i])) return &(is_mobile(name) ? mobile_products() : products())[i];
   }
   return nullptr;
+}
+
+}  // namespace
+
+const Product* product_of(const Gpu& gpu) {
+  // A fleet asks for one name some hundred thousand times.
+  thread_local std::pair<std::string, const Product*> last;
+  if (!gpu.name.known()) return nullptr;
+  if (*gpu.name != last.first) last = {*gpu.name, product_named(*gpu.name)};
+  return last.second;
 }
 
 bool is_on_c2c(const Gpu& gpu) {

@@ -30,14 +30,16 @@ struct PaddedStream : rapidjson::InsituStringStream {
   }
 };
 
-[[gnu::always_inline]] inline void SkipWhitespace(PaddedStream& stream) {
-  if (stream.Peek() == ' ') stream.Take();
-  while (static_cast<unsigned char>(stream.Peek()) <= ' ') {
-    const char c = stream.Peek();
-    if (c != '\n' && c != ' ' && c != '\r' && c != '\t') return;
+[[gnu::noinline]] inline void skip_lines(PaddedStream& stream) {
+  for (char c = stream.Peek(); c == '\n' || c == ' ' || c == '\r' || c == '\t'; c = stream.Peek()) {
     stream.Take();
     stream.skip_to([](std::uint64_t word) { return word ^ ' ' * PaddedStream::ones; });
   }
+}
+
+[[gnu::always_inline]] inline void SkipWhitespace(PaddedStream& stream) {
+  if (stream.Peek() == ' ') stream.Take();
+  if (stream.Peek() <= ' ') skip_lines(stream);
 }
 
 // The parser calls this for a character in a string that is no quote, escape or control character.

@@ -4,6 +4,7 @@
 #include <rapidjson/error/en.h>
 
 #include <array>
+#include <bit>
 
 #include "fleet/json_stream.hpp"
 #include "model/json.hpp"
@@ -13,8 +14,9 @@ namespace {
 
 class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeBuilder> {
  public:
-  TreeBuilder(std::vector<JsonValue>& values, const KeySet& left_out)
-      : values_(values), left_out_(left_out) {}
+  TreeBuilder(std::string_view text, PaddedStream& stream, std::vector<JsonValue>& values,
+              const KeySet& left_out)
+      : text_(text), stream_(stream), values_(values), left_out_(left_out) {}
 
   bool saw_failure = false;
 
@@ -26,10 +28,14 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
     return true;
   }
   bool Null() { return (depth_ > 0 && !skips() && parent().is_object()) || add(Kind::null, {}); }
-  bool Bool(bool value) { return add(Kind::boolean, value ? "true" : "false"); }
-  bool RawNumber(const char* text, unsigned length, bool /*copy*/) {
-    return add(Kind::number, {text, length});
+  bool Bool(bool value) { return add(Kind::boolean, {}, value ? 1 : 0); }
+  bool Int(int value) { return Int64(value); }
+  bool Uint(unsigned value) { return Uint64(value); }
+  bool Int64(std::int64_t value) {
+    return add(Kind::negative, {}, static_cast<std::uint64_t>(value));
   }
+  bool Uint64(std::uint64_t value) { return add(Kind::natural, {}, value); }
+  bool Double(double value) { return add(Kind::real, {}, std::bit_cast<std::uint64_t>(value)); }
   bool String(const char* text, unsigned length, bool /*copy*/) {
     const std::string_view word(text, length);
     // Probes that passed or were skipped change no node's state. Any other word might.
@@ -49,19 +55,20 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
   [[nodiscard]] bool skips() const { return depth_ >= skipping_at_; }
   JsonValue& parent() { return values_[open_[depth_ - 1]]; }
 
-  [[gnu::always_inline]] bool add(Kind kind, std::string_view text) {
+  [[gnu::always_inline]] bool add(Kind kind, std::string_view text, std::uint64_t bits = 0) {
     if (skips()) return true;
-    if (depth_ > 0) parent().member_bits |= JsonValue::bit_of(hash_);
-    JsonValue& value = values_.emplace_back();
-    value.name = std::exchange(name_, {});
-    value.text = text;
-    value.hash = hash_;
-    value.kind = kind;
+    if (depth_ > 0) parent().bits |= JsonValue::bit_of(hash_);
+    values_.push_back({.name = std::exchange(name_, {}),
+                       .text = text,
+                       .bits = bits,
+                       .hash = hash_,
+                       .kind = kind});
     return true;
   }
   // Refusing here also bounds the parser's recursion.
   bool open(Kind kind) {
     if (depth_ == open_.size()) return false;
+    if (depth_ == skipping_at_) pass_over_repeat();
     open_[depth_] = values_.size();
     add(kind, {});
     ++depth_;
@@ -70,32 +77,44 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
   bool close() {
     if (depth_ == skipping_at_) skipping_at_ = never;
     if (!skips()) parent().span = static_cast<std::uint32_t>(values_.size() - open_[depth_ - 1]);
-    --depth_;
+    if (--depth_ == skipping_at_)
+      checked_[hash_] = text_.substr(left_out_from_, stream_.Tell() - left_out_from_);
     name_ = {};
     return true;
   }
 
+  // Half of a report is the same probes and sources, pair after pair. What equals text that the
+  // parser has checked is sound, so the parser is shown only its brackets.
+  void pass_over_repeat() {
+    left_out_from_ = stream_.Tell() - 1;
+    const std::string_view before = checked_[hash_];
+    if (before.empty() || !text_.substr(left_out_from_).starts_with(before)) return;
+    stream_.src_ += before.size() - 2;
+  }
+
+  std::string_view text_;  // as it was given: the parser writes to its own copy
+  PaddedStream& stream_;
   std::vector<JsonValue>& values_;
   const KeySet& left_out_;
   std::string_view name_;
   std::uint8_t hash_ = 0;
   std::array<std::size_t, max_json_depth> open_{};
   std::size_t depth_ = 0;
-  std::size_t skipping_at_ = never;  // the depth of the member that is being left out
+  std::size_t skipping_at_ = never;              // the depth of the member that is being left out
+  std::size_t left_out_from_ = 0;                // and where its value opens
+  std::array<std::string_view, 256> checked_{};  // the last value left out, by its key's hash
 };
 
 }  // namespace
 
 JsonTree::JsonTree(std::string_view text, const KeySet& left_out) {
-  // Numbers stay text, since most are never asked for, and from_chars rounds them exactly.
   constexpr unsigned flags = rapidjson::kParseInsituFlag | rapidjson::kParseStopWhenDoneFlag |
-                             rapidjson::kParseNumbersAsStringsFlag |
                              rapidjson::kParseValidateEncodingFlag;
   text_.reserve(text.size() + PaddedStream::padding);
   text_.append(text).append(PaddedStream::padding, '\0');
   values_.reserve(text.size() / 48);
-  TreeBuilder builder(values_, left_out);
   PaddedStream stream(text_.data());
+  TreeBuilder builder(text, stream, values_, left_out);
   const rapidjson::ParseResult result =
       rapidjson::GenericReader<InRuns, InRuns>().Parse<flags>(stream, builder);
   if (result.Code() == rapidjson::kParseErrorTermination)

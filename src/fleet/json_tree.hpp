@@ -1,8 +1,7 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
-#include <charconv>
+#include <bit>
 #include <cstdint>
 #include <cstring>
 #include <stdexcept>
@@ -25,12 +24,12 @@ namespace p2pdoctor::fleet {
 // A value in a JsonTree, where all that it holds lies right after it. It answers the part of
 // nlohmann's interface that decode() uses.
 struct JsonValue {
-  enum class Kind : std::uint8_t { null, boolean, number, string, array, object };
+  enum class Kind : std::uint8_t { null, boolean, natural, negative, real, string, array, object };
 
   std::string_view name;  // in its object
   std::string_view text;
-  std::uint64_t member_bits = 0;  // bit_of() each member's hash
-  std::uint32_t span = 1;         // itself and all that it holds
+  std::uint64_t bits = 0;  // a number's or a boolean's; of an object, bit_of() each member's hash
+  std::uint32_t span = 1;  // itself and all that it holds
   mutable std::uint32_t after_found = 1;
   std::uint8_t hash = 0;  // of its name
   Kind kind = Kind::null;
@@ -45,12 +44,13 @@ struct JsonValue {
     const JsonValue* operator->() const { return at; }
     void operator++() { at += at->span; }
   };
+  using const_iterator = Iterator;
   [[nodiscard]] Iterator begin() const { return {this + 1}; }
   [[nodiscard]] Iterator end() const { return {this + span}; }
 
   [[nodiscard, gnu::always_inline]] Iterator find(std::string_view key) const {
     const std::uint8_t wanted = key_hash(key);
-    if ((member_bits & bit_of(wanted)) == 0) return end();
+    if (!is_object() || (bits & bit_of(wanted)) == 0) return end();
     // Keys are mostly asked for in the order in which they were written.
     Iterator member{this + after_found};
     if (member == end() || !member->is_named(key, wanted)) member = search(key, wanted);
@@ -80,25 +80,22 @@ struct JsonValue {
 
   [[nodiscard]] bool is_null() const { return kind == Kind::null; }
   [[nodiscard]] bool is_boolean() const { return kind == Kind::boolean; }
-  [[nodiscard]] bool is_number() const { return kind == Kind::number; }
+  [[nodiscard]] bool is_number() const { return is_number_integer() || kind == Kind::real; }
   [[nodiscard]] bool is_string() const { return kind == Kind::string; }
   [[nodiscard]] bool is_array() const { return kind == Kind::array; }
   [[nodiscard]] bool is_object() const { return kind == Kind::object; }
   [[nodiscard]] bool is_number_integer() const {
-    return is_number() && std::ranges::all_of(text, [](char c) { return c <= '9' && c != '.'; });
+    return kind == Kind::natural || kind == Kind::negative;
   }
 
   template <class T>
   [[nodiscard]] T get() const {
     if constexpr (std::is_same_v<T, std::string_view>) {
       return text;
-    } else if constexpr (std::is_same_v<T, bool>) {
-      return text == "true";
     } else {
-      T number{};
-      const auto result = std::from_chars(text.data(), text.data() + text.size(), number);
-      expect_json(result.ec == std::errc{}, "a number in range");
-      return number;
+      return kind == Kind::real       ? static_cast<T>(std::bit_cast<double>(bits))
+             : kind == Kind::negative ? static_cast<T>(static_cast<std::int64_t>(bits))
+                                      : static_cast<T>(bits);
     }
   }
 };

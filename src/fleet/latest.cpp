@@ -54,17 +54,18 @@ std::vector<Node> latest_of_each(std::vector<Node> reports, std::vector<std::str
     return a.summary.host == b.summary.host ? a.summary.time < b.summary.time
                                             : host_before(a.summary.host, b.summary.host);
   });
-  std::vector<Node> nodes;
+  auto kept_end = reports.begin();  // in place, since a second list would be the run's peak
   for (auto report = reports.begin(); report != reports.end();) {
     Namesakes namesakes;
     for (const std::string host = report->summary.host;
          report != reports.end() && report->summary.host == host; ++report)
       namesakes.add(std::move(*report), repeated);
-    std::ranges::move(namesakes.nodes, std::back_inserter(nodes));
+    kept_end = std::ranges::move(namesakes.nodes, kept_end).out;
   }
+  reports.erase(kept_end, reports.end());
   std::ranges::sort(repeated, host_before);
   repeated.erase(std::unique(repeated.begin(), repeated.end()), repeated.end());
-  return nodes;
+  return reports;
 }
 
 }  // namespace p2pdoctor::fleet

@@ -62,6 +62,7 @@ template <class AnyJson>
 struct FieldReader {
   const AnyJson& object;
   UnknownWords unknown;
+  const typename AnyJson::const_iterator sources = object.find(std::string_view("sources"));
 
   // The search is inlined, which is much quicker for a constant key.
   template <class T>
@@ -88,7 +89,7 @@ struct FieldReader {
     read(key, json, value);
     if (!value) return;
     Evidence from{"saved report"};
-    if (const auto sources = object.find(std::string_view("sources")); sources != object.end()) {
+    if (sources != object.end()) {
       const auto entry = sources->find(key);
       if (entry != sources->end())
         entry->is_string() ? decode(*entry, from.source) : decode(*entry, from);

@@ -112,8 +112,9 @@ void form_pairs(Machine& machine) {
       if (from != to) machine.ensure_pair(from, to);
     }
   }
-  std::ranges::sort(machine.pairs, {},
-                    [](const Pair& pair) { return std::pair(pair.from, pair.to); });
+  const auto order = [](const Pair& pair) { return std::pair(pair.from, pair.to); };
+  if (!std::ranges::is_sorted(machine.pairs, {}, order))
+    std::ranges::sort(machine.pairs, {}, order);
 }
 
 }  // namespace p2pdoctor

@@ -47,6 +47,30 @@ TEST(JsonTree, LeavesOutMembersWhereverTheyStand) {
   EXPECT_TRUE(tree.has_failure());
 }
 
+// Whatever is passed over as a repeat, the tree must refuse what another parser refuses.
+RC_GTEST_PROP(JsonTree, NoticesDamageInARepeatedMember, ()) {
+  const std::string item = R"({"probes":[{"result":"pass"},[]],"sources":{"a":1}})";
+  std::string text = R"({"pairs":[)" + item + "," + item + "," + item + "]}";
+  const auto place = *rc::gen::resize(100, rc::gen::inRange<std::size_t>(1, text.size()));
+  text[place] = *rc::gen::elementOf(std::string(R"({}[]",: x)"));
+  try {
+    const fleet::JsonTree tree(text, fleet::KeySet({}, {"probes", "sources"}));
+    RC_ASSERT(Json::accept(text.substr(0, tree.length())));
+  } catch (const InputError&) {
+    RC_ASSERT(!Json::accept(text));
+  }
+}
+
+TEST(JsonTree, SeesAFailureAmongRepeatedPasses) {
+  const auto has_failure = [](const std::string& last) {
+    const std::string passed = R"({"probes":[{"result":"pass"}]},)";
+    const std::string text = "[" + passed + passed + R"({"probes":[{"result":")" + last + "\"}]}]";
+    return fleet::JsonTree(text, fleet::KeySet({}, {"probes"})).has_failure();
+  };
+  EXPECT_FALSE(has_failure("pass"));
+  EXPECT_TRUE(has_failure("hang"));
+}
+
 RC_GTEST_PROP(Splitter, AReportCutAnywhereCostsNoOther, (bool indented, bool newline_after_cut)) {
   Report report;
   report.machine.ensure_gpu({0, 1, 0, 0})
