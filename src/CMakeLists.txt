@@ -33,9 +33,10 @@ file(GLOB causes CONFIGURE_DEPENDS diagnose/causes/*.cpp)
 list_definitions(diagnose all_causes p2pdoctor::diagnose Cause ${causes})
 file(GLOB roles CONFIGURE_DEPENDS engine/workers/*.cpp)
 list_definitions(engine all_roles p2pdoctor::engine probe::Role ${roles})
-# In a large unit the compiler stops inlining before it reaches the code that fleet's time goes to.
+# The compiler would stop inlining before it reaches the code that fleet's time goes to.
+set(inline_more $<$<CONFIG:Default>:-O3> $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
 set_source_files_properties(fleet/digest.cpp fleet/json_tree.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS $<$<CONFIG:Default>:-O3>)
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${inline_more}")
 # The guard travels inside the program, so that the program works when copied alone.
 add_dependencies(engine guard)
 set_source_files_properties(engine/guard_image.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON

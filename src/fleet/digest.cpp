@@ -1,6 +1,5 @@
 #include "fleet/digest.hpp"
 
-#include "fleet/json_tree.hpp"
 #include "model/json_report.hpp"
 
 namespace p2pdoctor::fleet {
@@ -33,7 +32,7 @@ constexpr KeySet unread_if_passed(unread_keys, {"probes"});
 
 }  // namespace
 
-Digest digest_of(std::string_view text, const Inspection& inspect) {
+Digest digest_of(Tail text, const Inspection& inspect) {
   const JsonTree tree(text, unread_if_passed);
   Report report =
       decoded_report(tree.has_failure() ? JsonTree(text, unread_keys).root() : tree.root());

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <string_view>
 #include <vector>
 
+#include "fleet/json_tree.hpp"
 #include "fleet/node.hpp"
 
 namespace p2pdoctor::fleet {
@@ -19,6 +19,6 @@ struct Digest {
 };
 
 // Of the report that a text starts with. Throws InputError.
-Digest digest_of(std::string_view text, const Inspection& inspect = {});
+Digest digest_of(Tail text, const Inspection& inspect = {});
 
 }  // namespace p2pdoctor::fleet

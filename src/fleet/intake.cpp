@@ -10,7 +10,6 @@
 #include "model/error.hpp"
 #include "model/hostlist.hpp"
 #include "model/text.hpp"
-#include "parse/input.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {
@@ -37,6 +36,9 @@ std::string stand_in_name(const Found& item) {
   const auto ending = place.rfind(".json");
   return ending == std::string::npos || item.document.line > 1 ? place : place.substr(0, ending);
 }
+
+// No InputError, which would pass for one file's damage.
+struct TooManyReports {};
 
 class Collector {
  public:
@@ -73,20 +75,12 @@ class Collector {
 
  private:
   void read_file(const std::string& path, bool may_be_other) {
-    const File file{path == "-" ? "standard input" : path, may_be_other};
-    std::string damage;
-    try {
-      parse::read_in_parts(path, [&](std::string_view text) { scanner_.add(file, text); });
-    } catch (const InputError& error) {
-      expect_room();
-      damage = error.what();
-    }
-    scanner_.end_file(file, std::move(damage));
+    scanner_.read({path == "-" ? "standard input" : path, may_be_other}, path);
   }
 
   void expect_room() const {
     if (intake_.nodes.size() + intake_.damaged.size() + without_end_.size() > max_hosts)
-      throw InputError(fmt::format("more than {} reports", max_hosts));
+      throw TooManyReports();
   }
 
   // A stray brace can close a report early and leave it valid. Only what follows shows that.
@@ -172,8 +166,12 @@ Intake read_reports(const std::vector<std::string>& paths, const Inspection& ins
   if (!paths.empty() && std::ranges::none_of(paths, exists))
     throw InputError(paths.front() + ": no such file or folder");
   Collector collector(inspect);
-  for (const std::string& path : paths) collector.read_path(path);
-  return collector.finish();
+  try {
+    for (const std::string& path : paths) collector.read_path(path);
+    return collector.finish();
+  } catch (const TooManyReports&) {
+    throw InputError(fmt::format("more than {} reports", max_hosts));
+  }
 }
 
 }  // namespace p2pdoctor::fleet

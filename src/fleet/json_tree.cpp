@@ -14,7 +14,7 @@ namespace {
 
 class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeBuilder> {
  public:
-  TreeBuilder(std::string_view text, PaddedStream& stream, std::vector<JsonValue>& values,
+  TreeBuilder(std::string_view text, WordStream& stream, std::vector<JsonValue>& values,
               const KeySet& left_out)
       : text_(text), stream_(stream), values_(values), left_out_(left_out) {}
 
@@ -92,8 +92,8 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
     stream_.src_ += before.size() - 2;
   }
 
-  std::string_view text_;  // as it was given: the parser writes to its own copy
-  PaddedStream& stream_;
+  std::string_view text_;
+  WordStream& stream_;
   std::vector<JsonValue>& values_;
   const KeySet& left_out_;
   std::string_view name_;
@@ -107,16 +107,16 @@ class TreeBuilder : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, TreeB
 
 }  // namespace
 
-JsonTree::JsonTree(std::string_view text, const KeySet& left_out) {
+JsonTree::JsonTree(Tail tail, const KeySet& left_out) {
+  const std::string_view text = std::string_view(tail.whole).substr(tail.start);
   constexpr unsigned flags = rapidjson::kParseInsituFlag | rapidjson::kParseStopWhenDoneFlag |
                              rapidjson::kParseValidateEncodingFlag;
-  text_.reserve(text.size() + PaddedStream::padding);
-  text_.append(text).append(PaddedStream::padding, '\0');
-  values_.reserve(text.size() / 48);
-  PaddedStream stream(text_.data());
+  strings_ = std::make_unique_for_overwrite<char[]>(text.size());
+  values_.reserve(std::min<std::size_t>(text.size() / 16, 4096));
+  WordStream stream(text, strings_.get());
   TreeBuilder builder(text, stream, values_, left_out);
   const rapidjson::ParseResult result =
-      rapidjson::GenericReader<InRuns, InRuns>().Parse<flags>(stream, builder);
+      rapidjson::GenericReader<PlainAscii, PlainAscii>().Parse<flags>(stream, builder);
   if (result.Code() == rapidjson::kParseErrorTermination)
     throw InputError(fmt::format("JSON nested more than {} deep", max_json_depth));
   if (result.IsError()) {

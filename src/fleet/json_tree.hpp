@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <memory>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -118,11 +119,18 @@ class KeySet {
   std::array<std::string_view, 256> keys_{};
 };
 
+// A string from some place on. The parser needs the zero that follows it.
+struct Tail {
+  const std::string& whole;
+  std::size_t start = 0;
+};
+
 // JSON as RapidJSON reads it, in one flat list. All of the text is checked, whatever is kept of it.
 class JsonTree {
  public:
-  // Reads the value that the text starts with, but for null members. Throws InputError.
-  JsonTree(std::string_view text, const KeySet& left_out);
+  // Reads the value that the text starts with, but for null members. Throws InputError,
+  // also for a byte that is not ASCII.
+  JsonTree(Tail tail, const KeySet& left_out);
   JsonTree(const JsonTree&) = delete;
   JsonTree& operator=(const JsonTree&) = delete;
 
@@ -131,7 +139,7 @@ class JsonTree {
   [[nodiscard]] bool has_failure() const { return has_failure_; }  // of a probe, kept or not
 
  private:
-  std::string text_;  // the values point into it
+  std::unique_ptr<char[]> strings_;  // the values point into it
   std::vector<JsonValue> values_;
   std::size_t length_ = 0;
   bool has_failure_ = false;

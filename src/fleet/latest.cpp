@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "model/hostlist.hpp"
 
@@ -50,22 +51,24 @@ class Namesakes {
 }  // namespace
 
 std::vector<Node> latest_of_each(std::vector<Node> reports, std::vector<std::string>& repeated) {
-  std::ranges::stable_sort(reports, [](const Node& a, const Node& b) {
-    return a.summary.host == b.summary.host ? a.summary.time < b.summary.time
-                                            : host_before(a.summary.host, b.summary.host);
+  std::vector<Node*> order(reports.size());  // a node is slow to move
+  std::iota(order.begin(), order.end(), reports.data());
+  std::ranges::stable_sort(order, [](const Node* a, const Node* b) {
+    return a->summary.host == b->summary.host ? a->summary.time < b->summary.time
+                                              : host_before(a->summary.host, b->summary.host);
   });
-  auto kept_end = reports.begin();  // in place, since a second list would be the run's peak
-  for (auto report = reports.begin(); report != reports.end();) {
+  std::vector<Node> nodes;
+  nodes.reserve(reports.size());
+  for (auto report = order.begin(); report != order.end();) {
     Namesakes namesakes;
-    for (const std::string host = report->summary.host;
-         report != reports.end() && report->summary.host == host; ++report)
-      namesakes.add(std::move(*report), repeated);
-    kept_end = std::ranges::move(namesakes.nodes, kept_end).out;
+    for (const std::string host = (*report)->summary.host;
+         report != order.end() && (*report)->summary.host == host; ++report)
+      namesakes.add(std::move(**report), repeated);
+    std::ranges::move(namesakes.nodes, std::back_inserter(nodes));
   }
-  reports.erase(kept_end, reports.end());
   std::ranges::sort(repeated, host_before);
   repeated.erase(std::unique(repeated.begin(), repeated.end()), repeated.end());
-  return reports;
+  return nodes;
 }
 
 }  // namespace p2pdoctor::fleet

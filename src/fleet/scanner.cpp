@@ -1,6 +1,7 @@
 #include "fleet/scanner.hpp"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "model/error.hpp"
 #include "model/text.hpp"
@@ -8,8 +9,21 @@
 namespace p2pdoctor::fleet {
 namespace {
 
-// A larger report is left to the Splitter, which has the limit.
+// A stream is cut where the next report opens after the least. One that is cut in two is left to
+// the Splitter, which has the limit.
+constexpr std::size_t least_piece = std::size_t{512} << 10;
 constexpr std::size_t largest_piece = std::size_t{4} << 20;
+constexpr std::size_t usual_report = std::size_t{192} << 10;
+
+// Returns why the file could not be read to its end, if it could not.
+std::string read_blocks(const std::string& path, const std::function<void(std::string_view)>& use) {
+  try {
+    parse::for_each_block(path, use);
+    return {};
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
 
 // In blocks, which the compiler counts with vector instructions.
 std::int64_t newlines_in(std::string_view text) {
@@ -31,7 +45,7 @@ Scanner::Scanner(const Inspection& inspect, Pipeline<Found>::Step deliver)
           [inspect](Found& found) {
             if (found.digest || found.ends_file || !found.document.damage.empty()) return;
             try {
-              found.digest = digest_of(found.document.text, inspect);
+              found.digest = digest_of({found.document.text}, inspect);
             } catch (const InputError& error) {
               found.document.damage = error.what();
             }
@@ -39,63 +53,99 @@ Scanner::Scanner(const Inspection& inspect, Pipeline<Found>::Step deliver)
           std::move(deliver)),
       pieces_(
           [inspect](Piece& piece) {
-            if (!piece.opens_report) return;
-            const std::string_view text = piece.found.document.text;
-            try {
-              const Digest& digest = piece.found.digest.emplace(digest_of(text, inspect));
-              piece.newlines = newlines_in(text.substr(0, digest.length));
-            } catch (const InputError&) {
-              // It may only be labelled, or mixed with other lines.
-            }
+            if (piece.unread) read_if_small(piece);
+            parse_reports(piece, inspect);
           },
           [this](Piece& piece) { split(piece); }) {}
 
-void Scanner::add(const File& file, std::string_view lines) {
-  for (auto next = find_report(lines, 0); next != std::string_view::npos;
-       next = find_report(lines, 1)) {
-    uncut_ += lines.substr(0, next);
-    cut(file);
-    opens_report_ = true;
-    lines.remove_prefix(next);
+// Even a small file may unpack to any size. It then stays unread, for the Splitter.
+void Scanner::read_if_small(Piece& piece) {
+  struct TooLarge {};
+  std::string& text = piece.found.document.text;
+  text.reserve(usual_report);
+  try {
+    piece.found.document.damage = read_blocks(*piece.unread, [&](std::string_view bytes) {
+      if (text.size() > largest_piece) throw TooLarge();
+      text += bytes;
+    });
+    piece.unread.reset();
+  } catch (const TooLarge&) {
+    text.clear();
   }
-  uncut_ += lines;
-  if (!opens_report_ || uncut_.size() > largest_piece) cut(file);
 }
 
-void Scanner::cut(const File& file) {
-  const bool opens_report = std::exchange(opens_report_, false);
-  if (uncut_.empty()) return;
-  const std::size_t bytes = uncut_.size();
-  pieces_.add({{file, {.text = std::exchange(uncut_, {})}}, opens_report}, bytes);
-  uncut_.reserve(bytes + bytes / 8);  // the next is likely to be alike
+void Scanner::parse_reports(Piece& piece, const Inspection& inspect) {
+  const std::string text = std::move(piece.found.document.text);
+  std::size_t done = 0;
+  for (auto start = find_report(text, 0); start != std::string::npos;
+       start = find_report(text, std::max(done, start + 1))) {
+    try {
+      Digest digest = digest_of({text, start}, inspect);
+      const std::string_view report = std::string_view(text).substr(start, digest.length);
+      // Lines are counted only for the sake of what follows.
+      const bool is_last = piece.found.ends_file && text.size() <= start + report.size() + 1;
+      piece.reports.push_back(
+          {text.substr(done, start - done), is_last ? 0 : newlines_in(report), std::move(digest)});
+      done = start + report.size();
+    } catch (const InputError&) {
+      // It may only need cleaning, or be mixed with other lines.
+    }
+  }
+  piece.found.document.text = text.substr(done);
+}
+
+void Scanner::read(const File& file, const std::string& path) {
+  std::error_code not_a_file;
+  const auto size = std::filesystem::file_size(path, not_a_file);
+  if (path == "-" || not_a_file || size > least_piece)
+    return end_file(file, read_blocks(path, [&](std::string_view bytes) { add(file, bytes); }));
+  pieces_.add({.found = {.file = file, .ends_file = true}, .unread = path}, usual_report);
+}
+
+void Scanner::add(const File& file, std::string_view bytes) {
+  const auto next = uncut_.size() < least_piece ? std::string_view::npos : find_report(bytes, 0);
+  uncut_ += bytes.substr(0, next);
+  const std::size_t size = uncut_.size();
+  if (next == std::string_view::npos && size <= largest_piece) return;
+  pieces_.add({{file, {.text = std::exchange(uncut_, {})}}}, size);
+  uncut_.reserve(size + size / 4);  // the next is likely to be alike
+  uncut_ += bytes.substr(std::min(next, bytes.size()));
 }
 
 void Scanner::end_file(const File& file, std::string damage) {
-  cut(file);
-  pieces_.add({{.file = file, .document = {.damage = std::move(damage)}, .ends_file = true}}, 0);
+  const std::size_t size = uncut_.size();
+  Document last{.text = std::exchange(uncut_, {}), .damage = std::move(damage)};
+  pieces_.add({{.file = file, .document = std::move(last), .ends_file = true}}, size);
 }
 
 void Scanner::split(Piece& piece) {
   Found& found = piece.found;
   if (!splitter_) {
+    cleaner_ = parse::Cleaner(parse::Cleaner::Noise::mark);
     splitter_.emplace([this, file = found.file](Document document) {
       pass_on({file, std::move(document)});
     });
   }
-  if (found.ends_file) {
-    splitter_->finish();
-    if (splitter_->is_overrun())
-      found.document.damage =
-          "more than " + size_text(max_unfinished_bytes) + " of unfinished reports";
-    splitter_.reset();
-    return pass_on(std::move(found));
+  for (Parsed& report : piece.reports) {
+    cleaner_.add(report.text_before);
+    splitter_->add(cleaner_.take());
+    pass_on({found.file, splitter_->pass_over(report.newlines), std::move(report.digest)});
   }
-  std::string_view rest = found.document.text;
-  if (found.digest) {
-    rest.remove_prefix(found.digest->length);
-    pass_on({found.file, splitter_->pass_over(piece.newlines), std::move(found.digest)});
-  }
-  splitter_->add(rest);
+  const auto add_lines = [&](std::string_view bytes) {
+    cleaner_.add(bytes);
+    splitter_->add(cleaner_.take_lines());
+  };
+  add_lines(std::exchange(found.document.text, {}));
+  if (piece.unread) found.document.damage = read_blocks(*piece.unread, add_lines);
+  if (!found.ends_file) return;
+
+  splitter_->add(cleaner_.take());
+  splitter_->finish();
+  if (splitter_->is_overrun())
+    found.document.damage =
+        "more than " + size_text(max_unfinished_bytes) + " of unfinished reports";
+  splitter_.reset();
+  pass_on(std::move(found));
 }
 
 void Scanner::pass_on(Found found) {

@@ -1,13 +1,14 @@
 #include "parse/input.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <memory>
-#include <vector>
 
 #include "model/error.hpp"
 #include "model/file.hpp"
@@ -32,11 +33,14 @@ std::size_t plain_length(std::string_view bytes) {
   return length;
 }
 
+}  // namespace
+
 void for_each_block(const std::string& path, const std::function<void(std::string_view)>& use) {
+  if (path == "-") ::fcntl(STDIN_FILENO, F_SETPIPE_SZ, 1 << 20);  // a pipe's writer waits less
   const std::unique_ptr<gzFile_s, int (*)(gzFile)> file(
       path == "-" ? ::gzdopen(::dup(STDIN_FILENO), "rb") : ::gzopen(path.c_str(), "rb"), ::gzclose);
   if (!file) throw InputError(last_system_error());
-  std::vector<char> block(1 << 16);
+  std::array<char, 1 << 16> block;
   int got = 0;
   while ((got = ::gzread(file.get(), block.data(), static_cast<unsigned>(block.size()))) > 0)
     use({block.data(), static_cast<std::size_t>(got)});
@@ -46,8 +50,6 @@ void for_each_block(const std::string& path, const std::function<void(std::strin
     throw InputError(status == Z_ERRNO ? last_system_error()
                                        : "its gzip data is damaged or cut short");
 }
-
-}  // namespace
 
 bool Cleaner::in_escape_code(char c) {
   const State before = state_;
@@ -116,6 +118,12 @@ void Cleaner::add(std::string_view bytes) {
   }
 }
 
+std::string Cleaner::take() {
+  line_start_ = bytes_seen_ = 0;
+  after_return_ = false;
+  return std::exchange(text_, {});
+}
+
 std::string Cleaner::take_lines() {
   constexpr std::size_t very_long = 1 << 20;
   const std::size_t length = text_.size() - line_start_ < very_long ? line_start_ : text_.size();
@@ -145,15 +153,6 @@ void read_input(const std::string& path,
       cleaner.drop(use(cleaner.whole_lines(), look_ahead));
   });
   use(cleaner.take(), 0);
-}
-
-void read_in_parts(const std::string& path, const std::function<void(std::string_view)>& use) {
-  Cleaner cleaner(Cleaner::Noise::mark);
-  for_each_block(path, [&](std::string_view bytes) {
-    cleaner.add(bytes);
-    use(cleaner.take_lines());
-  });
-  use(cleaner.take());
 }
 
 }  // namespace p2pdoctor::parse

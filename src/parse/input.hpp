@@ -22,7 +22,7 @@ class Cleaner {
   void add(std::string_view bytes);  // throws InputError past a limit
   // The whole lines so far, and a very long unfinished one. The limits then count afresh.
   std::string take_lines();
-  std::string take() { return std::move(text_); }
+  std::string take();  // all of it
 
   [[nodiscard]] std::string_view whole_lines() const { return {text_.data(), line_start_}; }
   void reserve(std::size_t bytes) { text_.reserve(bytes); }
@@ -52,7 +52,7 @@ class Cleaner {
 void read_input(const std::string& path,
                 const std::function<std::size_t(std::string_view text, std::size_t keep)>& use);
 
-// The same for a stream of any length, given to `use` in parts as it comes. Noise is marked.
-void read_in_parts(const std::string& path, const std::function<void(std::string_view)>& use);
+// The same file's bytes, of any length, unpacked but not cleaned.
+void for_each_block(const std::string& path, const std::function<void(std::string_view)>& use);
 
 }  // namespace p2pdoctor::parse

@@ -212,3 +212,15 @@ class Reading(Case):
         self.assertEqual((hosts(done), done.report["skipped"]), ([f"{self.folder}/c", "a", "b"], [f"{self.folder}/README"]))
         self.assertEqual({entry["source"].split("/")[-1] for entry in done.report["damaged"]}, {"empty.json", "other.json", "cut.json.gz", "absent"})
         self.assertEqual(run([DOCTOR, "fleet", self.folder / "absent"]).code, 2)
+
+    def test_a_file_of_many_reports_gives_the_same_however_it_is_read(self) -> None:
+        texts = healthy(150)
+        texts[120] = texts[120].replace('"claimed": true', '"claimed" true')
+        data = "".join(texts).encode()
+        self.assertGreater(len(data), 5 << 20)
+        line = "".join(texts[:120]).count("\n") + 1
+        for name, content in (("large", data), ("small until unpacked", gzip.compress(data))):
+            (self.folder / name).write_bytes(content)
+            done = run([DOCTOR, "fleet", "--json", self.folder / name])
+            self.assertEqual(hosts(done), [f"node{number:03}" for number in range(1, 151) if number != 121])
+            self.assertEqual([(entry["source"], entry["host"]) for entry in done.report["damaged"]], [(f"{self.folder / name}:{line}", "node121")])

@@ -36,7 +36,7 @@ RC_GTEST_PROP(Hostlist, SurvivesARoundTrip, ()) {
 TEST(JsonTree, LeavesOutMembersWhereverTheyStand) {
   const std::string text =
       R"({"path":"a\",","b":"a long \"path\":\u0031 here","c":{"path":[{"result":"hang"}]},"d":null,"e":[null,0.1]})";
-  const fleet::JsonTree tree(text + " and more", fleet::KeySet({}, {"path"}));
+  const fleet::JsonTree tree({text + " and more"}, fleet::KeySet({}, {"path"}));
   const fleet::JsonValue& root = tree.root();
   EXPECT_EQ(tree.length(), text.size());
   EXPECT_EQ(root.size(), 3U);
@@ -54,7 +54,7 @@ RC_GTEST_PROP(JsonTree, NoticesDamageInARepeatedMember, ()) {
   const auto place = *rc::gen::resize(100, rc::gen::inRange<std::size_t>(1, text.size()));
   text[place] = *rc::gen::elementOf(std::string(R"({}[]",: x)"));
   try {
-    const fleet::JsonTree tree(text, fleet::KeySet({}, {"probes", "sources"}));
+    const fleet::JsonTree tree({text}, fleet::KeySet({}, {"probes", "sources"}));
     RC_ASSERT(Json::accept(text.substr(0, tree.length())));
   } catch (const InputError&) {
     RC_ASSERT(!Json::accept(text));
@@ -65,7 +65,7 @@ TEST(JsonTree, SeesAFailureAmongRepeatedPasses) {
   const auto has_failure = [](const std::string& last) {
     const std::string passed = R"({"probes":[{"result":"pass"}]},)";
     const std::string text = "[" + passed + passed + R"({"probes":[{"result":")" + last + "\"}]}]";
-    return fleet::JsonTree(text, fleet::KeySet({}, {"probes"})).has_failure();
+    return fleet::JsonTree({text}, fleet::KeySet({}, {"probes"})).has_failure();
   };
   EXPECT_FALSE(has_failure("pass"));
   EXPECT_TRUE(has_failure("hang"));
