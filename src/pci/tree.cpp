@@ -171,7 +171,7 @@ std::vector<NicPathId> nearest_nics(const Machine& machine, int gpu) {
   auto& nearest = by_distance.begin()->second;
   if (nearest.size() <= most) return nearest;
   // In a guest all may look equally near. Each GPU then starts at another.
-  std::ranges::rotate(nearest, nearest.begin() + gpu % std::ssize(nearest));
+  std::rotate(nearest.begin(), nearest.begin() + gpu % std::ssize(nearest), nearest.end());
   nearest.resize(most);
   return nearest;
 }
