@@ -14,7 +14,7 @@ class Prometheus(Site):
     def test_promtool_accepts_the_metrics_of_every_state(self) -> None:
         hostile: Json = {**BROKEN, "each": {"0": {"name": 'a"b\\c\nd\u00e9'}}}
         everything = ""
-        for machine, command in [(SMALL, ["status"]), (SMALL, ["bench", "--all"]), (SMALL, ["bench", "--sweep"]), (hostile, ["check", FORCE])]:
+        for machine, command in [(SMALL, ["status"]), (SMALL, ["bench", "--all"]), (SMALL, ["bench", "--sweep"]), ({**SMALL, "nics": 1}, ["check", FORCE]), (hostile, ["check", FORCE])]:
             self.on(machine, "p2pdoctor", *command)
             metrics = self.on(machine, "p2pdoctor", "status", "--format", "prometheus").out
             self.must(["promtool", "check", "metrics"], stdin=metrics)
