@@ -23,6 +23,10 @@ add_compile_options(-Wall -Wextra -Wconversion $<$<BOOL:${P2PDOCTOR_WERROR}>:-We
 if(P2PDOCTOR_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+  # Guarding and relocating UBSan's own records would take most of each process's time. The
+  # assertions and UBSan still check the bounds of global arrays.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:--param=asan-globals=0>)
+  add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:-no-pie>)
 endif()
 
 # In a wheel the programs are scripts and the rest is data, so pip lays them out as `make install` does.
