@@ -22,7 +22,7 @@ add_folder(store model)
 add_folder(fleet parse diagnose Threads::Threads)
 add_folder(render pci)
 add_folder(redact model dependency_re2)
-add_folder(engine collect bench collective rdma stress diagnose remedy store)
+add_folder(engine collect bench collective rdma stress diagnose remedy store redact)
 
 embed_text(driver kernels_ptx ${CMAKE_CURRENT_SOURCE_DIR}/driver/kernels/kernels.ptx)
 embed_text(driver bulk_ptx ${CMAKE_CURRENT_SOURCE_DIR}/driver/kernels/bulk.ptx)

@@ -2,6 +2,7 @@
 
 #include "collect/collect.hpp"
 #include "probe/process.hpp"
+#include "redact/secrets.hpp"
 #include "store/folder.hpp"
 #include "store/folder_store.hpp"
 
@@ -17,9 +18,18 @@ store::Lock Host::lock() const {
 Host this_host(Voice voice) {
   const auto root = collect::Root::from_environment();
   const auto folders = store::all_folders(collect::host_name(root));
-  return {.inspect = [root] { return collect::inspect(root); },
-          .glance = [root] { return collect::inspect_briefly(root); },
-          .read_log = [root](Machine& machine) { return collect::read_kernel_log(root, machine); },
+  const auto without_secrets = [](Machine machine) {
+    redact::remove_secrets(machine);
+    return machine;
+  };
+  return {.inspect = [=] { return without_secrets(collect::inspect(root)); },
+          .glance = [=] { return without_secrets(collect::inspect_briefly(root)); },
+          .read_log =
+              [root](Machine& machine) {
+                const bool readable = collect::read_kernel_log(root, machine);
+                redact::remove_secrets(machine);
+                return readable;
+              },
           .launch = probe::launch_process,
           .store = store::store_in(folders),
           .folders = folders,

@@ -4,6 +4,7 @@
 #include "diagnose/standing.hpp"
 #include "model/text.hpp"
 #include "parse/reader.hpp"
+#include "redact/secrets.hpp"
 
 namespace p2pdoctor::engine {
 
@@ -11,6 +12,7 @@ Report diagnose_files(const std::vector<std::string>& files, const std::vector<S
   parse::Reader reader;
   for (const std::string& file : files) reader.read_file(file);
   Report report = reader.finish();
+  redact::remove_secrets(report);
   for (const Symptom symptom : symptoms) add_once(report.machine.observed, symptom);
   diagnose::conclude(report);
   return report;
@@ -25,6 +27,7 @@ Report check_with_logs(const Host& host, const CheckOptions& options,
   collect::read_packages(checked.machine.system);
   reader.add_report(std::move(checked));
   Report report = reader.finish();
+  redact::remove_secrets(report);
   std::erase(report.recognised, report_format);
   diagnose::conclude(report);
   return report;

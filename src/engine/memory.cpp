@@ -6,6 +6,7 @@
 
 #include "diagnose/standing.hpp"
 #include "engine/snapshot.hpp"
+#include "redact/secrets.hpp"
 
 namespace p2pdoctor::engine {
 
@@ -42,6 +43,7 @@ Memory recall(const Host& host, const std::string& boot) {
       {}, std::move(stored.record), {}, std::move(stored.complaints), stored.later_format};
   std::ranges::stable_sort(stored.snapshots, std::greater{}, &store::Snapshot::saved);
   for (store::Snapshot& snapshot : stored.snapshots) {
+    redact::remove_secrets(snapshot.report.machine);  // release 0.1.0 stored them
     if (snapshot.first_release) memory.record.merge(results_of_first_release(snapshot));
     if (!memory.snapshot) {
       memory.snapshot = std::move(snapshot);

@@ -37,6 +37,13 @@ class Fact {
     if (!known()) *this = other;
   }
 
+  // Hands its value and then its evidence to `change`.
+  void edit(const auto& change) {
+    if (!value_) return;
+    change(*value_);
+    change(evidence_);
+  }
+
   [[nodiscard]] bool known() const { return value_.has_value(); }
   [[nodiscard]] bool is(const T& value) const { return value_ == value; }
   [[nodiscard]] const T& operator*() const { return value_.value(); }

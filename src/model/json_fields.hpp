@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "model/bus_id.hpp"
+#include "model/each_field.hpp"
 #include "model/error.hpp"
 #include "model/fact.hpp"
 #include "model/names.hpp"
@@ -19,11 +20,6 @@
 namespace p2pdoctor {
 
 using Json = nlohmann::ordered_json;
-
-template <class T, template <class...> class Template>
-inline constexpr bool is_a = false;
-template <template <class...> class Template, class... Args>
-inline constexpr bool is_a<Template<Args...>, Template> = true;
 
 template <class T>
 Json encode(const T& value);

@@ -30,13 +30,17 @@ std::string regroup(std::string_view values, int from_bits, int to_bits) {
 
 }  // namespace
 
-std::string pack_report(Report report) {
-  // What explain works out again is left out, and so are digits that measure nothing.
+Report for_packing(Report report) {
   report.findings.clear();
+  report.changes.clear();
   for (Measurement& figure : report.machine.measurements) {
     figure.limit = figure.share = figure.spread = std::nullopt;
     if (figure.value) figure.value = std::round(*figure.value * 100) / 100;
   }
+  return report;
+}
+
+std::string pack_report(const Report& report) {
   const std::string json = report_to_json(report, JsonStyle::one_line);
   uLongf size = ::compressBound(json.size());
   std::string bytes(size, '\0');

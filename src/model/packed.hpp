@@ -11,7 +11,10 @@ namespace p2pdoctor {
 
 constexpr std::string_view packed_prefix = "p2pdoctor-packed-1:";
 
-std::string pack_report(Report report);
+// Without what explain works out again, and without digits that measure nothing.
+Report for_packing(Report report);
+
+std::string pack_report(const Report& report);
 Report unpack_report(std::string_view line);  // throws InputError
 
 }  // namespace p2pdoctor

@@ -11,7 +11,9 @@ Evidence Line::evidence() const {
     if (!quote.empty()) quote += ' ';
     quote += word;
   }
-  if (quote.size() > longest_quote) quote = quote.substr(0, longest_quote) + "...";
+  // Between words, since half a secret would not be known for one.
+  if (quote.size() > longest_quote)
+    quote = quote.substr(0, quote.rfind(' ', longest_quote) + 1) + "...";
   return {std::string(source), number, printable(quote)};
 }
 

@@ -2,8 +2,7 @@
 
 #include <functional>
 
-#include "model/json.hpp"
-#include "model/json_fields.hpp"
+#include "model/each_field.hpp"
 #include "model/text.hpp"
 #include "redact/scrubber.hpp"
 
@@ -11,22 +10,18 @@ namespace p2pdoctor::redact {
 namespace {
 
 // Fields with a fixed vocabulary are left alone, whatever a host is called.
-void for_free_text(Json& json, const std::function<void(std::string&)>& visit) {
-  static const std::array fixed{
-      "verdict", "result",    "kind",     "cause",     "severity",     "confidence", "transport",
-      "path",    "port_type", "symptoms", "observed",  "nvml_read",    "nvml_write", "bus_id",
-      "parent",  "device",    "devices",  "peers",     "acs_redirect", "code",       "out_of_reach",
-      "test",    "aim",       "state",    "operation", "firmware"};
-  if (json.is_string()) return visit(json.get_ref<std::string&>());
-  if (!json.is_structured()) return;
-  const bool is_machine = json.contains("gpus") && json.contains("pairs") && json.contains("host");
-  for (const auto& item : json.items()) {
-    const bool is_word = (has(fixed, item.key()) || (is_machine && item.key() == "source") ||
-                          (json.contains("stands") && item.key() == "subject") ||
-                          (json.contains("result") && item.key() == "name")) &&
-                         !item.value().is_object();
-    if (!is_word) for_free_text(item.value(), visit);
-  }
+void for_free_text(Report& report, const std::function<void(std::string&)>& visit) {
+  each_field(
+      report,
+      [&](std::string_view /*key*/, ProbeResult& probe) {
+        visit(probe.reason);
+        if (!probe.evidence) return;
+        visit(probe.evidence->source);
+        visit(probe.evidence->text);
+      },
+      [&](std::string_view key, std::string& text) {
+        if (!has(std::array{"cause", "kind", "test", "operation", "firmware"}, key)) visit(text);
+      });
 }
 
 void scrub_settings(Machine& machine) {
@@ -67,13 +62,11 @@ Report without_identities(const Report& original, const std::vector<std::string>
     scrub_settings(*machine);
   }
   for (const std::string& name : names) scrubber.add_name(name);
-  Json json = Json::parse(report_to_json(report));
-  for_free_text(json, [&](const std::string& text) { scrubber.learn_from(text); });
-  for_free_text(json, [&](std::string& text) { scrubber.scrub(text); });
-  Report redacted = report_from_json(dump(json));
+  for_free_text(report, [&](const std::string& text) { scrubber.learn_from(text); });
+  for_free_text(report, [&](std::string& text) { scrubber.scrub(text); });
   if (!report.machine.host.empty() && report.machine.source != Source::text)
-    redacted.machine.host = "redacted";
-  return redacted;
+    report.machine.host = "redacted";
+  return report;
 }
 
 }  // namespace p2pdoctor::redact

@@ -5,14 +5,12 @@
 
 #include <array>
 #include <cctype>
-#include <deque>
 
 #include "model/text.hpp"
+#include "redact/replace.hpp"
 
 namespace p2pdoctor::redact {
 namespace {
-
-constexpr const char* gone = "redacted";
 
 // These name nobody, and are ordinary words of a report.
 bool names_nobody(const std::string& name) {
@@ -21,20 +19,6 @@ bool names_nobody(const std::string& name) {
 }
 
 bool is_alphanumeric(char c) { return std::isalnum(static_cast<unsigned char>(c)) != 0; }
-
-// Replaces each match for which `is_private` holds.
-void replace_matches(std::string& text, const RE2& pattern, bool (*is_private)(std::string_view)) {
-  std::string result;
-  re2::StringPiece rest(text);
-  const char* copied = text.data();
-  for (re2::StringPiece found; RE2::FindAndConsume(&rest, pattern, &found);) {
-    if (!is_private({found.data(), found.size()})) continue;
-    result.append(copied, found.data()).append(gone);
-    copied = found.data() + found.size();
-  }
-  if (copied != text.data())
-    text = result.append(copied, static_cast<const char*>(text.data() + text.size()));
-}
 
 // PCI addresses and times have colons too, but fewer, and C++ names are not hexadecimal.
 bool is_ipv6_or_mac(std::string_view word) {
@@ -81,26 +65,19 @@ void Scrubber::add_name(const std::string& name) {
 }
 
 void Scrubber::learn_from(const std::string& text) {
-  static const std::deque<RE2> places = [] {
-    std::deque<RE2> all;
-    for (
-        const char* place :
-        {R"(([A-Za-z_][\w.-]*)@[A-Za-z])", R"(\w@([A-Za-z][\w.-]*\w))",
-         R"(/(?:home|Users|users|scratch)/([\w.-]+))",
-         R"(([\w.-]*[A-Za-z][\w.-]*):\d+(?::\d+ \[\d+\]| \[\d+\]| NCCL INFO))",
-         R"( on +(\S+) device +\d)", R"(([\w.-]+): Test (?:NCCL|CUDA) failure)",
-         R"(([\w.-]+) pid \d+: Test)", R"(Linux ([A-Za-z][\w.-]*) \d+\.\d)",
-         R"(\d\d:\d\d:\d\d\S* ([\w.-]+) (?:kernel|\S+\[\d+\]):)",
-         R"((?:^|\s)([A-Za-z][\w.-]*) kernel: )", R"([0-9a-f]\): \(([\w.-]+)\))",
-         R"(/dev/mapper/(\w[\w.]*))",
-         R"((?:NCCL_(?:COMM_ID|HOSTID|RAS_ADDR)|MASTER_ADDR)(?:=| set by environment to )([A-Za-z][\w.-]*))",
-         R"(([A-Za-z][\w.-]*)<\d+>)", R"(\[([A-Za-z][\w.-]*)\]:\d\d+)",
-         R"([( ]\(([A-Za-z][\w.-]*), \d{4,5}\))", R"(://([A-Za-z][\w-]*):\d)",
-         R"((?:on node |srun: error: |Nodelist: |hostname[=:] ?)([A-Za-z][\w.-]*\w))"}) {
-      all.emplace_back(place, RE2::Latin1);
-    }
-    return all;
-  }();
+  static const std::deque<RE2> places = compile_all(std::array{
+      R"(([A-Za-z_][\w.-]*)@[A-Za-z])", R"(\w@([A-Za-z][\w.-]*\w))",
+      R"(/(?:home|Users|users|scratch)/([\w.-]+))",
+      R"(([\w.-]*[A-Za-z][\w.-]*):\d+(?::\d+ \[\d+\]| \[\d+\]| NCCL INFO))",
+      R"( on +(\S+) device +\d)", R"(([\w.-]+): Test (?:NCCL|CUDA) failure)",
+      R"(([\w.-]+) pid \d+: Test)", R"(Linux ([A-Za-z][\w.-]*) \d+\.\d)",
+      R"(\d\d:\d\d:\d\d\S* ([\w.-]+) (?:kernel|\S+\[\d+\]):)",
+      R"((?:^|\s)([A-Za-z][\w.-]*) kernel: )", R"([0-9a-f]\): \(([\w.-]+)\))",
+      R"(/dev/mapper/(\w[\w.]*))",
+      R"((?:NCCL_(?:COMM_ID|HOSTID|RAS_ADDR)|MASTER_ADDR)(?:=| set by environment to )([A-Za-z][\w.-]*))",
+      R"(([A-Za-z][\w.-]*)<\d+>)", R"(\[([A-Za-z][\w.-]*)\]:\d\d+)",
+      R"([( ]\(([A-Za-z][\w.-]*), \d{4,5}\))", R"(://([A-Za-z][\w-]*):\d)",
+      R"((?:on node |srun: error: |Nodelist: |hostname[=:] ?)([A-Za-z][\w.-]*\w))"});
   constexpr std::size_t most_names = 100000;
   for (const RE2& place : places) {
     std::string name;

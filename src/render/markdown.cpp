@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
+#include "model/each_field.hpp"
 #include "model/packed.hpp"
 #include "model/text.hpp"
 #include "render/collectives.hpp"
@@ -124,6 +126,39 @@ std::string findings_of(const Report& report) {
   return text;
 }
 
+// Drops the lines that only back up a fact which no finding quotes.
+void drop_unquoted_lines(Report& report) {
+  std::set<std::string> quoted;
+  each_field(report.findings,
+             [&](std::string_view /*key*/, Evidence& evidence) { quoted.insert(evidence.text); });
+  each_field(report, [&](std::string_view key, Evidence& evidence) {
+    if (key != "evidence" && key != "first_failure" && !quoted.contains(evidence.text))
+      evidence.text.clear();
+  });
+}
+
+// The texts of the packed report that the page does not show yet, so that all can be proofread.
+std::string rest_of_the_text(Report& packed, const std::string& page) {
+  std::set<std::string> seen;
+  std::vector<std::pair<std::string_view, std::string>> lines;
+  const auto list = [&](std::string_view key, const std::string& text) {
+    if (!seen.insert(text).second || contains(page, inert(text)) || contains(page, text)) return;
+    auto line = std::ranges::find(lines, key, [](const auto& entry) { return entry.first; });
+    if (line == lines.end() || key == "text") line = lines.insert(lines.end(), {key, ""});
+    line->second += (line->second.empty() ? "" : " | ") + printable(text);
+  };
+  each_field(
+      packed,
+      [&](std::string_view /*key*/, Evidence& evidence) {
+        if (evidence.line) list("source", evidence.source);
+        list("text", evidence.text);
+      },
+      [&](std::string_view key, std::string& text) { list(key, text); });
+  std::string text = lines.empty() ? "" : "The last line also holds:\n";
+  for (const auto& [key, line] : lines) text += fmt::format("  {}: {}\n", key, line);
+  return text;
+}
+
 std::string figures_of(const Machine& machine) {
   std::string text;
   for (const FigureTable& table : figure_tables(machine)) {
@@ -172,7 +207,11 @@ std::string as_markdown(const Report& report) {
       "\n<details><summary>The PCIe tree, and this report packed for p2pdoctor "
       "explain</summary>\n\n```\n";
   for (const std::string& line : draw_tree(machine)) text += printable(line) + "\n";
-  return text + pack_report(report) + "\n```\n\n</details>\n";
+  Report packed = report;
+  drop_unquoted_lines(packed);
+  packed = for_packing(std::move(packed));
+  text += rest_of_the_text(packed, text);
+  return text + pack_report(packed) + "\n```\n\n</details>\n";
 }
 
 }  // namespace p2pdoctor::render

@@ -73,7 +73,7 @@ class Formats(Case):
         text = run([*simulator(SWITCHED, BROKEN), DOCTOR, "report", "--force", self.folder / "job.log"], env).out
         for part in ("torch 2.5.1+cu124", "vllm 0.6.3", "2.21.5", "NCCL_DEBUG=INFO", "/dev/shm: ", "shm-too-small"):
             self.assertIn(part, text)
-        self.assertLess(len(text), 10000)
+        self.assertLess(len(text), 12000)
         again = explain("Here it is:\n\n" + re.sub("(?m)^", "> ", text))
         self.assertEqual((again.causes[:2], again.verdicts[0, 1], again.report["host"]), (["shm-too-small", "acs-redirect"], "corrupt", "redacted"))
         self.assertNotIn("51500000", again.out)

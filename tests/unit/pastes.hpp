@@ -8,6 +8,7 @@
 #include "model/file.hpp"
 #include "parse/input.hpp"
 #include "parse/reader.hpp"
+#include "redact/secrets.hpp"
 
 namespace p2pdoctor {
 
@@ -31,6 +32,7 @@ inline Report explained(std::string_view bytes) {
   parse::Reader reader;
   reader.read_text(as_ascii(bytes), "paste");
   Report report = reader.finish();
+  redact::remove_secrets(report);
   diagnose::conclude(report);
   return report;
 }

@@ -7,7 +7,7 @@ namespace p2pdoctor::parse {
 namespace {
 
 bool read_markdown_report(Cursor& cursor, Notes& notes) {
-  constexpr int longest_report = 1000;
+  constexpr int longest_report = 5000;
   Cursor ahead = cursor;
   for (int lines = 0; !contains(ahead.text(), packed_prefix); ++lines) {
     if (lines == longest_report || !ahead.advance() || ahead.text().starts_with("**P2P is"))
