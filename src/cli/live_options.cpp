@@ -104,7 +104,7 @@ void add_safety_options(CLI::App& command, engine::CheckOptions& options) {
     add_forced_gates(gates, options.force);
   });
   command.add_flag("--cautious", options.cautious,
-                   "Also gate the pairs that a terminal would be asked about");
+                   "Ask nothing: leave untested what a terminal would be asked about");
   command
       .add_option_function<std::string>(
           "--nics", [&options](const std::string& list) { options.nics = nic_choice(list); },

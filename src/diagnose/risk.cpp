@@ -16,6 +16,11 @@ bool has_redirecting_switch(const Machine& machine, const auto& link) {
          });
 }
 
+// A guest's switches are invented.
+bool acs_is_unread(const Machine& machine, const auto& link) {
+  return link.under_switch() && !link.acs_redirect && !machine.system.guest.is(true);
+}
+
 }  // namespace
 
 // Over C2C a GPU's memory is part of the CPU's, and no transfer to it is PCIe peer traffic.
@@ -62,9 +67,9 @@ std::string doubt_about(const Machine& machine, const Pair& pair) {
     if (machine.gpu(index).drives_display.is(true))
       return "GPU " + std::to_string(index) + " drives a display, which a hang could freeze";
   }
-  const bool acs_unread =
-      pair.on_pcie() && pair.under_switch() && !pair.acs_redirect && !machine.system.guest.is(true);
-  return acs_unread ? "the GPUs share a switch whose ACS state only root can read" : "";
+  return pair.on_pcie() && acs_is_unread(machine, pair)
+             ? "the GPUs share a switch whose ACS state only root can read"
+             : "";
 }
 
 std::string risk_of(const Machine& machine, const NicPath& path) {
@@ -78,9 +83,9 @@ std::string risk_of(const Machine& machine, const NicPath& path) {
 std::string doubt_about(const Machine& machine, const NicPath& path) {
   if (machine.gpu(path.gpu).drives_display.is(true))
     return "GPU " + std::to_string(path.gpu) + " drives a display, which a hang could freeze";
-  const bool acs_unread =
-      path.under_switch() && !path.acs_redirect && !machine.system.guest.is(true);
-  return acs_unread ? "GPU and NIC share a switch whose ACS state only root can read" : "";
+  return acs_is_unread(machine, path)
+             ? "GPU and NIC share a switch whose ACS state only root can read"
+             : "";
 }
 
 }  // namespace p2pdoctor::diagnose

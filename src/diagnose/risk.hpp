@@ -17,7 +17,7 @@ bool claimed_falsely(const Machine& machine, const Pair& pair);
 std::string risk_of(const Machine& machine, const Pair& pair);
 std::string risk_of(const Machine& machine, const NicPath& path);
 
-// Why someone at the terminal would want to be asked first, or nothing.
+// Why it needs consent all the same, or nothing.
 std::string doubt_about(const Machine& machine, const Pair& pair);
 std::string doubt_about(const Machine& machine, const NicPath& path);
 

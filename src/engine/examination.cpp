@@ -166,14 +166,12 @@ class Examination {
     if (options_.passive) throw probe::Stopped(Why::passive, "--passive probes nothing");
     warn_about_journal();
     const auto caution = [&](const auto& link) {
-      probe::Caution found{diagnose::risk_of(machine_, link),
-                           diagnose::doubt_about(machine_, link)};
-      if (options_.cautious && found.risk.empty()) found.risk = found.doubt;
-      return found;
+      const std::string risk = diagnose::risk_of(machine_, link);
+      return risk.empty() ? diagnose::doubt_about(machine_, link) : risk;
     };
     const probe::Clearance cleared =
         probe::pass_gates(supervisor_, marks_of(memory_, machine_), options_.force,
-                          {caution, caution}, host_.voice.confirm);
+                          {caution, caution}, options_.cautious ? nullptr : host_.voice.confirm);
     const auto earlier_faults = diagnose::open_faults(memory_.record, machine_);
     probe::run_probes(supervisor_, cleared);
     auto nic_paths = rdma::test_paths(supervisor_, cleared);

@@ -34,14 +34,13 @@ struct Gatekeeper {
     return busy(index);
   }
 
-  [[nodiscard]] Hold hold_link(bool barred, const std::vector<int>& gpus, const Caution& caution,
-                               bool can_ask) const {
+  [[nodiscard]] Hold hold_link(bool barred, const std::vector<int>& gpus,
+                               const std::string& risk) const {
     if (!force.marked && barred)
       return gate(Why::marked, "an earlier probe ended with the machine down");
     for (const int index : gpus) {
       if (Hold why = busy(index)) return why;
     }
-    const std::string& risk = caution.risk.empty() && can_ask ? caution.doubt : caution.risk;
     return force.risky || risk.empty() ? Hold() : gate(Why::risky, risk);
   }
 };
@@ -59,14 +58,13 @@ Clearance pass_gates(Supervisor& supervisor, const Marks& marks, const Force& fo
   }
   for (const Pair& pair : machine.pairs) {
     if (pair.claimed.known())
-      holds[{pair.from, pair.to}] =
-          keeper.hold_link(marks.barred.contains({pair.from, pair.to}), {pair.from, pair.to},
-                           cautions.of_pair(pair), confirm != nullptr);
+      holds[{pair.from, pair.to}] = keeper.hold_link(marks.barred.contains({pair.from, pair.to}),
+                                                     {pair.from, pair.to}, cautions.of_pair(pair));
   }
   std::map<NicPathId, Hold> path_holds;
   for (const NicPath& path : machine.nic_paths) {
     const Hold hold = keeper.hold_link(marks.barred_paths.contains(path.id()), {path.gpu},
-                                       cautions.of_path(path), confirm != nullptr);
+                                       cautions.of_path(path));
     // What nothing offers is worth a try, but no risk and no question.
     if (!hold || offers_gpudirect(machine, path.id())) path_holds[path.id()] = hold;
   }

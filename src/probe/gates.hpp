@@ -16,15 +16,10 @@ struct Force {
   bool marked = false;
 };
 
-// What passive diagnosis has to say about probing a pair. Empty strings mean nothing.
-struct Caution {
-  std::string risk;   // gates the pair
-  std::string doubt;  // worth a question, if there is someone to ask
-};
-
+// Why probing a pair or a path could take the machine down, or nothing.
 struct Cautions {
-  std::function<Caution(const Pair&)> of_pair;
-  std::function<Caution(const NicPath&)> of_path;
+  std::function<std::string(const Pair&)> of_pair;
+  std::function<std::string(const NicPath&)> of_path;
 };
 
 // The most that may be measured.

@@ -148,7 +148,7 @@ class LiveMachines(Case):
         self.assertEqual(leader(check(machine, "--force", faults=across)), ("cross-socket", "likely"))
         self.assertEqual(check({"relaxed_ordering": True}, faults=["reorder:0-1"]).causes[0], "relaxed-ordering")
         self.assertEqual(check(2, faults=["bitflip:0-1"]).causes[0], "pcie-errors")
-        unread = check({"gpus": 3, "per_switch": 2, "root": False}, faults=["zeros:0-1", "zeros:1-0"])
+        unread = check({"gpus": 3, "per_switch": 2, "root": False}, "--force", faults=["zeros:0-1", "zeros:1-0"])
         self.assertEqual(leader(unread), ("acs-redirect", "likely"))
 
     def test_no_pcie_error_is_no_evidence_where_they_are_hidden(self) -> None:

@@ -1,6 +1,6 @@
 """What is probed only with consent."""
 
-from system.harness import DOCTOR, Case, Json, check, on_terminal, simulator
+from system.harness import DOCTOR, Case, Json, check, on_terminal, run, simulator
 
 RISKY: dict[str, Json] = {
     "iommu-translation": {"iommu": "DMA-FQ"},
@@ -44,8 +44,13 @@ class Gates(Case):
             done = on_terminal([*simulator({"gpus": 3, "iommu": "DMA"}), DOCTOR], answer)
             self.assertEqual((done.code, done.out.count("[y/N]")), (code, 1))
 
-    def test_only_a_terminal_is_asked_about_a_display_or_unread_acs(self) -> None:
+    def test_nobody_to_ask_means_no(self) -> None:
         machines: list[Json] = [{"gpu": {"display": True}}, {"root": False, "per_switch": 2}]
         for machine in machines:
             self.assertEqual(on_terminal([*simulator(machine), DOCTOR], "n\n").code, 3)
-            self.assertEqual(check(machine).code, 0)
+            self.assertNotIn("[y/N]", on_terminal([*simulator(machine), DOCTOR, "--cautious"]).out)
+            self.assertEqual(check(machine, "--force=risky").code, 0)
+            for words in (["check"], ["env"], ["run", "--", "true"], ["report"]):
+                done = run([*simulator(machine, ["freeze:0-1"]), DOCTOR, *words])
+                self.assertNotIn("froze", done.err)
+                self.assertIn("untested", done.out + done.err)

@@ -29,7 +29,8 @@ class Healthy(Case):
             ("pcie-16", "verified", 240),
         ]:
             with self.subTest(machine=machine):
-                done = check(with_little_memory(machine) if SANITIZED or machine == "pcie-16" else machine)
+                consent = ["--force=risky"] if "container" in machine else []  # it cannot read ACS
+                done = check(with_little_memory(machine) if SANITIZED or machine == "pcie-16" else machine, *consent)
                 self.assert_no_alarm(done)
                 self.assertEqual(list(done.verdicts.values()), [verdict] * count)
                 skipped = {p["name"] for pair in done.report["pairs"] for p in pair["probes"] if p["result"] != "pass"}

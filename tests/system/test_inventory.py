@@ -24,7 +24,7 @@ class Inventory(Case):
 
     def test_without_root_acs_is_unknown_not_off(self) -> None:
         done = check({"root": False, "per_switch": 2, "switch_port_acs": 29})
-        self.assertEqual((done.pair(0, 1)["acs_redirect"], done.pair(0, 1)["verdict"]), (None, "verified"))
+        self.assertEqual((done.pair(0, 1)["acs_redirect"], done.pair(0, 1)["verdict"]), (None, "untested"))
         self.assertIn("ACS is unknown", " ".join(done.report["notes"]))
 
     def test_without_nvml(self) -> None:

@@ -99,7 +99,7 @@ class Healthy(NicCase):
             ({"nic": {"loopback": False}}, "no-loopback", "nic-unreachable"),
         ]
         for change, code, cause in cases:
-            done = check({**ONE, **change})
+            done = check({**ONE, **change}, "--force=risky")
             self.assertEqual(
                 (done.code, done.report["nic_paths"][0]["code"], done.causes), (3, code, [cause])
             )

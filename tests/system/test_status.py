@@ -187,7 +187,7 @@ class PartialChecks(WithStatus):
         self.assertEqual(self.line(FOUR)[0], 3)
 
     def test_a_container_speaks_for_itself_and_not_for_its_host(self) -> None:
-        check("container-2-of-8", env=self.state)
+        check("container-2-of-8", "--force=risky", env=self.state)
         self.assertEqual(self.line("container-2-of-8")[0], 0)
         self.assertEqual(self.line({"gpus": 8, "sockets": 2, "per_switch": 2})[0], 3)
 

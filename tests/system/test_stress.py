@@ -52,7 +52,7 @@ class Healthy(Stress):
         crowded = {"gpus": 4 if SANITIZED else 8, "per_switch": 4, "sockets": 2, "gpu": LITTLE}
         for machine in [*machines, crowded, {"gpus": 1, "gpu": LITTLE}]:
             self.start_afresh()
-            done = self.stress(machine)
+            done = self.stress(machine, "--force=risky")
             self.assert_no_alarm(done)
             self.assertTrue(done.report["stress"]["complete"])
 

@@ -18,6 +18,13 @@ TWIN_EXPORT int nvmlDeviceGetTopologyCommonAncestor(Device /*a*/, Device /*b*/, 
   return 0;
 }
 
+// That switch is invented, as a guest's is, and has no ACS that could be read.
+TWIN_EXPORT int nvmlDeviceGetVirtualizationMode(Device /*device*/, int* mode) {
+  constexpr int passthrough = 1;  // NVML_GPU_VIRTUALIZATION_MODE_PASSTHROUGH
+  *mode = passthrough;
+  return 0;
+}
+
 TWIN_EXPORT int nvmlDeviceGetNvLinkState(Device /*device*/, unsigned /*link*/, int* /*active*/) {
   return unsupported;
 }
