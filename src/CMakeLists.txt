@@ -35,7 +35,7 @@ file(GLOB roles CONFIGURE_DEPENDS engine/workers/*.cpp)
 list_definitions(engine all_roles p2pdoctor::engine probe::Role ${roles})
 # The compiler would stop inlining before it reaches the code that fleet's time goes to.
 set(inline_more $<$<CONFIG:Default>:-O3> $<$<CXX_COMPILER_ID:GNU>:--param=inline-unit-growth=400>)
-set_source_files_properties(fleet/digest.cpp fleet/json_tree.cpp PROPERTIES
+set_source_files_properties(fleet/digest.cpp fleet/splitter.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON COMPILE_OPTIONS "${inline_more}")
 # The guard travels inside the program, so that the program works when copied alone.
 add_dependencies(engine guard)

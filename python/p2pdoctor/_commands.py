@@ -108,4 +108,4 @@ def can_use_p2p(*ordinals: int, max_age: float | str | None = None) -> bool:
         pairs = {(a, b) for a in sources for b in targets if a != b}
         if not pairs or not pairs <= proven:
             return False
-    return not report.json.get("unknown_words")
+    return True

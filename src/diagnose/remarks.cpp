@@ -108,11 +108,6 @@ std::vector<std::string> remarks_on(const Machine& machine) {
     remarks.emplace_back(
         "The text says that the job works with P2P off. That points at P2P, and will do until it "
         "is repaired.");
-  if (!machine.unknown_words.empty()) {
-    remarks.push_back(
-        "The report has words of a later release, which this one does not take for ok: " +
-        join(machine.unknown_words, ", ") + ". Upgrade p2pdoctor.");
-  }
   return remarks;
 }
 

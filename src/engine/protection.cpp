@@ -22,17 +22,12 @@ namespace {
 PairId lower_first(int a, int b) { return {std::min(a, b), std::max(a, b)}; }
 
 void add_denied(const std::string& text, Protection& protection) {
-  const remedy::HiddenPairs pairs = pairs_meant(protection.machine, protection.numbering, text);
-  if (pairs.empty())
+  const auto pair = pair_meant(protection.machine, protection.numbering, text);
+  if (!pair)
     throw InputError("--deny: '" + text +
                      "' is not two GPUs of this job; write A-B with the numbers that the program "
                      "sees, bus ids or UUIDs, or all");
-  if (pairs.size() > 1)
-    protection.caveats.push_back(
-        fmt::format("--deny {} also fits the numbers of nvidia-smi or of a report, so each reading "
-                    "is taken; bus ids name just one pair",
-                    text));
-  protection.hidden.insert(pairs.begin(), pairs.end());
+  protection.hidden.insert(*pair);
 }
 
 void add_from_file(const std::string& file, Protection& protection) {

@@ -46,18 +46,12 @@ remedy::Numbering numbering_here(const Host& host, const Machine& machine) {
   return reached_by_cuda(survey_machine(host), by_variable);
 }
 
-remedy::HiddenPairs pairs_meant(const Machine& machine, const remedy::Numbering& numbering,
-                                const std::string& text) {
-  remedy::HiddenPairs pairs;
-  for (const remedy::Numbering& reading :
-       {numbering, reached_by_cuda(machine, false), remedy::Numbering()}) {
-    const auto pair = pair_named(
-        text, [&](const std::string& name) { return gpu_meant(machine, reading, name); });
-    if (pair && (pairs.empty() ||
-                 (numbering.of(machine, pair->first) && numbering.of(machine, pair->second))))
-      pairs.insert({std::min(pair->first, pair->second), std::max(pair->first, pair->second)});
-  }
-  return pairs;
+std::optional<PairId> pair_meant(const Machine& machine, const remedy::Numbering& numbering,
+                                 const std::string& text) {
+  const auto pair = pair_named(
+      text, [&](const std::string& name) { return gpu_meant(machine, numbering, name); });
+  if (!pair) return std::nullopt;
+  return PairId{std::min(pair->first, pair->second), std::max(pair->first, pair->second)};
 }
 
 }  // namespace p2pdoctor::engine

@@ -3,7 +3,6 @@
 #include <functional>
 #include <vector>
 
-#include "fleet/json_tree.hpp"
 #include "fleet/node.hpp"
 
 namespace p2pdoctor::fleet {
@@ -14,11 +13,10 @@ using Inspection = std::function<void(Report&, Node&)>;
 struct Digest {
   Node node;
   std::vector<std::pair<FigureKind, Node::Figure>> figures;
-  std::size_t length = 0;  // of the report in the text
-  bool has_end = false;    // it has the members that come last, as written and once sorted
+  bool has_end = false;  // it has the members that come last, as written and once sorted
 };
 
 // Of the report that a text starts with. Throws InputError.
-Digest digest_of(Tail text, const Inspection& inspect = {});
+Digest digest_of(const std::string& text, const Inspection& inspect = {});
 
 }  // namespace p2pdoctor::fleet

@@ -57,7 +57,7 @@ class Collector {
       if (!passed_over && !entry.path().filename().string().starts_with('.'))
         inside.push_back(entry.path());
     }
-    if (error) scanner_.end_file({path}, error.message());
+    if (error) intake_.damaged.push_back({path, "", error.message()});
     std::ranges::sort(inside);
     for (const std::string& entry : inside) {
       fs::is_directory(entry, error)

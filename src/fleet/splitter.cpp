@@ -5,7 +5,6 @@
 
 #include "model/error.hpp"
 #include "model/text.hpp"
-#include "parse/input.hpp"
 #include "parse/prefixes.hpp"
 
 namespace p2pdoctor::fleet {
@@ -24,7 +23,7 @@ std::string_view without_indent(std::string_view text) {
 parse::Prefixed split_line(std::string_view line) {
   const parse::Prefixed bare{{}, line, {}};
   if (contains("\"{}", without_indent(line).substr(0, 1))) return bare;
-  while (line.starts_with(parse::noise_mark)) line = without_indent(line.substr(1));
+  while (!line.empty() && static_cast<signed char>(line.front()) <= ' ') line.remove_prefix(1);
   const parse::Prefixed split = parse::split_prefix(line);
   return split.prefix.empty() ? bare : split;
 }
@@ -65,27 +64,47 @@ bool is_leftover(std::string_view text, bool after_object) {
          contains(text, text.starts_with('"') ? "\":" : "\"schema\":");
 }
 
-}  // namespace
-
 std::size_t find_report(std::string_view text, std::size_t from) {
   return find_brace(text, from, opens_report);
 }
 
+}  // namespace
+
+// A report as we write it, with no label, is taken whole: line by line takes four times as long.
+std::size_t Splitter::take_unsplit(std::string_view text) {
+  if (!unsplit_.unsplit) {
+    if (!guesses_ || mid_line_ || unfinished_bytes_ > 0 || !text.starts_with("{\n \"schema\""))
+      return 0;
+    unsplit_ = {.line = line_ + 1, .unsplit = true};
+    unsplit_.text.reserve(std::size_t{192} << 10);
+  }
+  std::size_t brace = text.find('}');
+  while (brace != nowhere && brace > 0 && text[brace - 1] != '\n')
+    brace = text.find('}', brace + 1);
+  const std::size_t end = brace == nowhere ? nowhere : text.find('\n', brace);
+  text = text.substr(0, end == nowhere ? end : end + 1);
+  unsplit_.text += text;
+  unsigned lines = 0;  // in 32 bits, the compiler counts with vector instructions
+  for (const char c : text) lines += c == '\n' ? 1U : 0U;
+  line_ += lines;
+  if (end != nowhere || unsplit_.text.size() > max_report_bytes)
+    deliver_(std::exchange(unsplit_, {}));
+  return text.size();
+}
+
 void Splitter::add(std::string_view text) {
-  while (!text.empty() && !overrun_) {
+  while (!text.empty()) {
+    if (const std::size_t taken = take_unsplit(text); taken > 0) {
+      text.remove_prefix(taken);
+      continue;
+    }
     const auto end = text.find('\n');
     add_part(mid_line_ ? text.substr(0, end) : begin_line(text.substr(0, end)));
     mid_line_ = end == nowhere;
     text.remove_prefix(mid_line_ ? text.size() : end + 1);
-    overrun_ = unfinished_bytes_ > max_unfinished_bytes;
+    if (unfinished_bytes_ > max_unfinished_bytes)
+      throw InputError("more than " + size_text(max_unfinished_bytes) + " of unfinished reports");
   }
-}
-
-Document Splitter::pass_over(std::int64_t newlines) {
-  if (!std::exchange(mid_line_, true)) begin_line({});
-  close(current_->second, overtaken);
-  after_object_ = true;
-  return {.label = current_->first, .line = std::exchange(line_, line_ + newlines)};
 }
 
 std::string_view Splitter::begin_line(std::string_view line) {
@@ -170,6 +189,7 @@ void Splitter::close(Sender& sender, std::string damage) {
 }
 
 void Splitter::finish() {
+  if (unsplit_.unsplit) deliver_(std::exchange(unsplit_, {}));
   for (auto& [label, sender] : senders_) close(sender, cut_short);
 }
 

@@ -19,23 +19,20 @@ struct Document {
   std::int64_t line = 0;
   std::string damage{};   // what is already known to be wrong with it
   bool leftover = false;  // no object, but members outside one
+  bool unsplit = false;   // it only looked like one report: if it is not, split it line by line
 };
-
-// Where the next report seems to open, or npos.
-std::size_t find_report(std::string_view text, std::size_t from);
 
 // Finds the JSON objects in a stream: one after another or in a list, among other lines, and mixed
 // line by line if the lines are labelled. One that is cut short does not swallow the next.
 class Splitter {
  public:
-  explicit Splitter(std::function<void(Document)> deliver) : deliver_(std::move(deliver)) {}
+  // With `again`, it splits that document's text.
+  explicit Splitter(std::function<void(Document)> deliver, const Document* again = nullptr)
+      : deliver_(std::move(deliver)), guesses_(!again), line_(again ? again->line - 1 : 0) {}
 
-  // A line may come in parts, if its prefix is whole. Past max_unfinished_bytes, no more is taken.
+  // A line may come in parts, if its prefix is whole. Throws InputError past max_unfinished_bytes.
   void add(std::string_view text);
-  // In place of adding an object that is known to be whole. Returns all of it but its text.
-  Document pass_over(std::int64_t newlines);
   void finish();
-  [[nodiscard]] bool is_overrun() const { return overrun_; }
 
  private:
   struct Sender {
@@ -44,17 +41,19 @@ class Splitter {
     int labels = 0;  // before the line that opened the object
   };
 
+  std::size_t take_unsplit(std::string_view text);
   std::string_view begin_line(std::string_view line);
   void add_part(std::string_view part);
   void scan(std::string_view part);
   void close(Sender& sender, std::string damage);
 
   std::function<void(Document)> deliver_;
+  bool guesses_;
+  std::int64_t line_;
+  Document unsplit_;
   std::map<std::string, Sender, std::less<>> senders_;
   decltype(senders_)::iterator current_ = senders_.end();
   std::size_t unfinished_bytes_ = 0;
-  std::int64_t line_ = 0;
-  bool overrun_ = false;
   bool mid_line_ = false;
   bool after_object_ = false;  // on this line
 };

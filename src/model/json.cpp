@@ -127,8 +127,7 @@ void expect_report(int schema, bool has_gpus) {
   if (schema != report_schema || !has_gpus) throw InputError("it is not a p2pdoctor report");
 }
 
-void finish_reading(Report& report, const std::vector<std::string>& unknown_words) {
-  for (const std::string& word : unknown_words) add_once(report.machine.unknown_words, word);
+void finish_reading(Report& report) {
   check_references(report.machine);
   add_missing_codes(report.machine);
   for (Machine& run : report.earlier_runs) {

@@ -13,8 +13,7 @@ constexpr int max_json_depth = 64;
 enum class JsonStyle { indented, one_line };
 std::string report_to_json(const Report& report, JsonStyle style = JsonStyle::indented);
 
-// These throw InputError with the field at fault. Unknown keys are ignored, and unknown words are
-// listed in the machine.
+// These throw InputError with the field at fault. Unknown keys are ignored.
 nlohmann::json parse_object(std::string_view text);
 Report report_from(const nlohmann::json& json);
 Report report_from_json(std::string_view text);

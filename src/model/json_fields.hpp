@@ -24,12 +24,8 @@ using Json = nlohmann::ordered_json;
 template <class T>
 Json encode(const T& value);
 
-// Where reading puts the words of a later release. Without one, such a word is an error.
-using UnknownWords = std::vector<std::string>*;
-
-// Returns false, and leaves the value alone, if it is an unknown word.
 template <class AnyJson, class T>
-bool decode(const AnyJson& json, T& value, UnknownWords unknown = nullptr);
+void decode(const AnyJson& json, T& value);
 
 struct FieldWriter {
   Json object = Json::object();
@@ -57,7 +53,6 @@ struct FieldWriter {
 template <class AnyJson>
 struct FieldReader {
   const AnyJson& object;
-  UnknownWords unknown;
   const typename AnyJson::const_iterator sources = object.find(std::string_view("sources"));
 
   // The search is inlined, which is much quicker for a constant key.
@@ -74,7 +69,9 @@ struct FieldReader {
   template <class T>
   void read(std::string_view key, const AnyJson& json, T& value) {
     try {
-      decode(json, value, unknown);
+      decode(json, value);
+    } catch (const LaterFormat&) {
+      throw;
     } catch (const InputError& error) {
       throw InputError(std::string(key) + ": " + error.what());
     }
@@ -139,57 +136,45 @@ void decode_number(const AnyJson& json, T& value) {
 }
 
 template <class AnyJson, class T>
-bool decode_word(const AnyJson& json, T& value, UnknownWords unknown) {
-  constexpr std::size_t most_words = 20;
-  constexpr std::size_t longest_word = 80;
-  expect_json(json.is_string(), "one of the documented words");
-  const auto word = json.template get<std::string_view>();
-  const auto named = enum_from<T>(word);
-  expect_json(named || (unknown && !word.empty()), "one of the documented words");
-  if (named) value = *named;
-  if (!named && unknown->size() < most_words)
-    add_once(*unknown, std::string(word.substr(0, longest_word)));
-  return named.has_value();
-}
-
-template <class AnyJson, class T>
-bool decode(const AnyJson& json, T& value, UnknownWords unknown) {
+void decode(const AnyJson& json, T& value) {
   if constexpr (std::is_same_v<T, std::string>) {
     expect_json(json.is_string(), "text");
     value = json.template get<std::string_view>();
   } else if constexpr (std::is_arithmetic_v<T>) {
     decode_number(json, value);
   } else if constexpr (std::is_enum_v<T>) {
-    return decode_word(json, value, unknown);
+    expect_json(json.is_string(), "one of the documented words");
+    const auto word = json.template get<std::string_view>();
+    if (!enum_from<T>(word))
+      throw LaterFormat("it has the word '" + printable(word.substr(0, 80)) +
+                        "', which this release does not know: upgrade p2pdoctor");
+    value = *enum_from<T>(word);
   } else if constexpr (std::is_same_v<T, BusId>) {
     const auto id =
         json.is_string() ? BusId::parse(json.template get<std::string_view>()) : std::nullopt;
     expect_json(id.has_value(), "a PCI address");
     value = *id;
   } else if constexpr (is_a<T, std::optional>) {
-    if (json.is_null() || !decode(json, value.emplace(), unknown)) value.reset();
+    json.is_null() ? value.reset() : decode(json, value.emplace());
   } else if constexpr (is_a<T, std::vector>) {
     expect_json(json.is_array(), "a list");
     value.clear();
     value.reserve(json.size());
-    for (const AnyJson& item : json) {
-      if (!decode(item, value.emplace_back(), unknown)) value.pop_back();
-    }
+    for (const AnyJson& item : json) decode(item, value.emplace_back());
   } else if constexpr (is_a<T, std::map>) {
     expect_json(json.is_object(), "an object");
-    for (const auto& item : json.items()) decode(item.value(), value[item.key()]);
+    for (const auto& [key, item] : json.items()) decode(item, value[key]);
   } else {
     expect_json(json.is_object(), "an object");
-    FieldReader<AnyJson> reader{json, unknown};
+    FieldReader<AnyJson> reader{json};
     value.fields(reader);
   }
-  return true;
 }
 
 template <class T, class AnyJson>
-T decoded(const AnyJson& json, UnknownWords unknown = nullptr) {
+T decoded(const AnyJson& json) {
   T value{};
-  decode(json, value, unknown);
+  decode(json, value);
   return value;
 }
 

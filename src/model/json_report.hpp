@@ -9,15 +9,14 @@ namespace p2pdoctor {
 
 // These throw InputError.
 void expect_report(int schema, bool has_gpus);
-void finish_reading(Report& report, const std::vector<std::string>& unknown_words);
+void finish_reading(Report& report);
 
 template <class AnyJson>
 Report decoded_report(const AnyJson& json) {
   const auto schema = json.find("schema");
   expect_report(schema == json.end() ? 0 : decoded<int>(*schema), json.contains("gpus"));
-  std::vector<std::string> unknown;
-  auto report = decoded<Report>(json, &unknown);
-  finish_reading(report, unknown);
+  auto report = decoded<Report>(json);
+  finish_reading(report);
   return report;
 }
 

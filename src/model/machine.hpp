@@ -77,9 +77,8 @@ struct Machine {
   std::vector<PciDevice> pci;
   std::vector<Event> events;
   std::vector<Measurement> measurements;
-  std::optional<Job> job;                  // from its log
-  std::vector<std::string> notes;          // what could not be seen or done, and why
-  std::vector<std::string> unknown_words;  // of a later release, in a saved report
+  std::optional<Job> job;          // from its log
+  std::vector<std::string> notes;  // what could not be seen or done, and why
 
   [[nodiscard]] Gpu& gpu(int index) { return gpus.at(static_cast<std::size_t>(index)); }
   [[nodiscard]] const Gpu& gpu(int index) const { return gpus.at(static_cast<std::size_t>(index)); }
@@ -135,7 +134,6 @@ struct Machine {
     field.if_present("repairs", repairs);
     field("measurements", measurements);
     field("notes", notes);
-    field.if_present("unknown_words", unknown_words);
     field("passive", passive);
     field("observed", observed);
     field("required", required);

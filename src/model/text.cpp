@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <rapidjson/encodings.h>
+#include <rapidjson/memorystream.h>
 #include <array>
 #include <cctype>
 #include <charconv>
@@ -101,12 +103,16 @@ std::string rank_list(const std::vector<int>& ranks) {
 
 std::string printable(std::string_view text) {
   std::string result;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const bool c1_control =
-        byte == 0xc2 && i + 1 < text.size() && static_cast<unsigned char>(text[i + 1]) < 0xa0;
-    if (c1_control) ++i;
-    result += byte < 0x20 || byte == 0x7f || c1_control ? ' ' : text[i];
+  for (rapidjson::MemoryStream bytes(text.data(), text.size()); bytes.Tell() < text.size();) {
+    rapidjson::MemoryStream ahead = bytes;
+    unsigned code = 0;
+    const bool valid = rapidjson::UTF8<>::Decode(ahead, &code);
+    const bool obeyed = code < 0x20 || (code >= 0x7f && code < 0xa0) ||
+                        (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    result += !valid   ? "\uFFFD"
+              : obeyed ? " "
+                       : text.substr(bytes.Tell(), ahead.Tell() - bytes.Tell());
+    bytes.src_ = valid ? ahead.src_ : bytes.src_ + 1;
   }
   return result;
 }

@@ -4,6 +4,19 @@
 
 namespace p2pdoctor::parse {
 
+RE2::Options Patterns::options() {
+  RE2::Options options(RE2::Latin1);
+  options.set_max_mem(64 << 20);
+  return options;
+}
+
+std::vector<std::size_t> Patterns::matching(std::string_view text) const {
+  std::vector<int> found;
+  set_.Match({text.data(), text.size()}, &found);
+  std::ranges::sort(found);
+  return {found.begin(), found.end()};
+}
+
 Evidence Line::evidence() const {
   constexpr std::size_t longest_quote = 300;
   std::string quote;

@@ -2,8 +2,11 @@
 
 #include <re2/re2.h>
 
+#include <re2/set.h>
+#include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "model/fact.hpp"
 
@@ -40,6 +43,23 @@ class Pattern {
 
  private:
   RE2 re_;
+};
+
+// Many expressions, tried in one pass.
+class Patterns {
+ public:
+  Patterns(const auto& table, auto expression_of) : set_(options(), RE2::UNANCHORED) {
+    for (const auto& row : table) set_.Add(std::invoke(expression_of, row), nullptr);
+    set_.Compile();
+  }
+
+  // The numbers of the rows that match, in order.
+  [[nodiscard]] std::vector<std::size_t> matching(std::string_view text) const;
+
+ private:
+  static RE2::Options options();
+
+  RE2::Set set_;
 };
 
 // A PCI address, as one group.

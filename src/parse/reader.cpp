@@ -6,7 +6,6 @@
 #include "parse/assemble.hpp"
 #include "parse/format.hpp"
 #include "parse/input.hpp"
-#include "parse/triggers.hpp"
 
 // After format.hpp, whose type it lists.
 #include "all_formats.hpp"
@@ -21,13 +20,6 @@ std::vector<Format> formats_in_order() {
   return list;
 }
 
-std::vector<std::string> triggers_of(const std::vector<Format>& formats) {
-  std::vector<std::string> triggers;
-  triggers.reserve(formats.size());
-  for (const Format& format : formats) triggers.push_back(format.trigger);
-  return triggers;
-}
-
 // A quarter of a bug report is base64, and its random letters are the most costly kind to search.
 bool is_base64(std::string_view text) {
   constexpr std::size_t shortest = 60;
@@ -38,7 +30,7 @@ bool is_base64(std::string_view text) {
 }
 
 std::vector<std::size_t> formats_for(std::string_view text) {
-  static const Triggers triggers(triggers_of(formats()));
+  static const Patterns triggers(formats(), &Format::trigger);
   static const std::vector<std::size_t> marked = [] {
     std::vector<std::size_t> numbers;
     for (std::size_t i = 0; i < formats().size(); ++i) {

@@ -43,7 +43,7 @@ std::string opening(const Report& report) {
                         std::ranges::none_of(pairs, &Pair::left_untested) && !failed_together &&
                         (machine.source == Source::text ||
                          std::ranges::none_of(machine.nic_paths, &NicPath::left_untested)) &&
-                        machine.unknown_words.empty() && report.stale.empty();
+                        report.stale.empty();
   return verified ? "P2P is verified, so look elsewhere." : "Could not tell.";
 }
 

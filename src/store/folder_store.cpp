@@ -18,7 +18,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* news_file = "results-1.jsonl";
-constexpr const char* beside_later_file = "verdict-1.json";
+// Release 0.1.0 wrote this one beside a later format.
+constexpr const char* second_verdict_file = "verdict-1.json";
 constexpr const char* withdrawn_file = "withdrawn.json";
 constexpr const char* damaged_file = "damaged.json";
 constexpr const char* last_check_file = "last.json";
@@ -34,16 +35,16 @@ class Reading {
   // In this order nothing is missed, since a writer moves things only from one to the next.
   Reading(const fs::path& folder, Stored& stored) : stored_(stored) {
     read_news(folder / news_file);
-    verdict = read_document(folder / verdict_file);
-    read_document(folder / beside_later_file);
+    is_damaged = !read_document(folder / verdict_file);
+    read_document(folder / second_verdict_file);
     read_document(folder / withdrawn_file);
     void_passes(folder / withdrawn_file,
                 "a fault could not be stored, so the passes were withdrawn");
     stored.record.merge(record_);
   }
 
-  enum class Found { usable, damaged, later };
-  Found verdict = Found::usable;
+  bool is_damaged = false;  // its verdict
+  bool is_later = false;
 
  private:
   void read_news(const fs::path& file) {
@@ -54,7 +55,9 @@ class Reading {
     // A last line without its newline was cut short by a kill or a full disk.
     for (const auto line : split(std::string_view(text).substr(0, text.rfind('\n') + 1), "\n")) {
       try {
-        reader.read(parse_object(line), news, nullptr);
+        reader.read(parse_object(line), news);
+      } catch (const LaterFormat& error) {
+        return note_later_format(file, error);
       } catch (const InputError& error) {
         damage = error;
       }
@@ -63,20 +66,24 @@ class Reading {
     if (damage) note_damage(file, *damage);
   }
 
-  Found read_document(const fs::path& file) {
+  // Returns false if it is damaged.
+  bool read_document(const fs::path& file) {
     const auto text = read_file(file);
-    if (!text || (text->empty() && file.filename() == withdrawn_file)) return Found::usable;
     try {
-      add_document(parse_object(*text));
-      return Found::usable;
+      if (text && !(text->empty() && file.filename() == withdrawn_file))
+        add_document(parse_object(*text));
     } catch (const LaterFormat& error) {
-      stored_.complaints.push_back(complaint_about(file, error));
-      stored_.later_format = true;
-      return Found::later;
+      note_later_format(file, error);
     } catch (const InputError& error) {
       note_damage(file, error);
-      return Found::damaged;
+      return false;
     }
+    return true;
+  }
+
+  void note_later_format(const fs::path& file, const LaterFormat& error) {
+    stored_.complaints.push_back(complaint_about(file, error));
+    is_later = stored_.later_format = true;
   }
 
   void add_document(const nlohmann::json& json) {
@@ -86,16 +93,13 @@ class Reading {
     snapshot.saved = static_cast<Order>(seconds_of(machine.time).value_or(0) * 1e6);
     if (!snapshot.first_release) {
       Record record;
-      RecordReader().read(json["record"], record, &machine.unknown_words);
-      FieldReader<nlohmann::json> field{json, nullptr};
+      RecordReader().read(json["record"], record);
+      FieldReader<nlohmann::json> field{json};
       field("conditions", snapshot.conditions);
       field("saved", snapshot.saved);
       record_.merge(record);
     }
-    const std::string unknown = join(std::exchange(machine.unknown_words, {}), ", ");
     stored_.snapshots.push_back(std::move(snapshot));
-    if (!unknown.empty())
-      throw LaterFormat("it has words of a later release (" + unknown + "): upgrade p2pdoctor");
   }
 
   // A damaged file may have held a fault.
@@ -128,12 +132,15 @@ class FolderStore final : public Store {
     Stored stored;
     for (const fs::path& folder : folders_) {
       const Reading reading(folder, stored);
-      if (folder == own_) verdict_ = reading.verdict;
+      if (folder != own_) continue;
+      is_damaged_ = reading.is_damaged;
+      is_later_ = reading.is_later;
     }
     return stored;
   }
 
   void append(const Record& news, bool sync) override {
+    expect_own_format();
     std::string line = writer_.write(news) + "\n";
     if (!news_.valid()) {
       news_ = Descriptor::open(own_ / news_file, O_WRONLY | O_CREAT | O_APPEND);
@@ -149,28 +156,26 @@ class FolderStore final : public Store {
   }
 
   void save(const Snapshot& snapshot, const Record& record) override {
+    expect_own_format();
     std::string text = report_to_json(snapshot.report);
     text.erase(text.rfind("\n}"));
     text += ",\n \"saved\": " + std::to_string(snapshot.saved) +
             ",\n \"conditions\": " + dump(encode(snapshot.conditions)) +
             ",\n \"record\": " + RecordWriter().write(record) + "\n}\n";
     std::error_code absent;
-    if (verdict_ == Reading::Found::damaged) {
+    if (std::exchange(is_damaged_, false)) {
       fs::copy_file(own_ / verdict_file, own_ / damaged_file, fs::copy_options::overwrite_existing,
                     absent);
     }
-    const bool beside_later = verdict_ == Reading::Found::later;
-    write_file_atomically(own_ / (beside_later ? beside_later_file : verdict_file), text);
+    write_file_atomically(own_ / verdict_file, text);
     close_news();
-    fs::remove(own_ / news_file, absent);
-    if (beside_later) return;
-    verdict_ = Reading::Found::usable;
-    for (const char* name : {beside_later_file, withdrawn_file}) fs::remove(own_ / name, absent);
+    for (const char* name : {news_file, second_verdict_file, withdrawn_file})
+      fs::remove(own_ / name, absent);
   }
 
   // Renaming keeps the faults. With nothing to rename, an empty file says the same.
   bool withdraw_passes() override {
-    if (verdict_ == Reading::Found::later) return true;  // no pass counts beside it
+    if (is_later_) return true;  // no pass counts beside it
     const fs::path withdrawn = own_ / withdrawn_file;
     return ::rename((own_ / verdict_file).c_str(), withdrawn.c_str()) == 0 ||
            ::futimens(Descriptor::open(withdrawn, O_WRONLY | O_CREAT).get(), nullptr) == 0;
@@ -199,6 +204,10 @@ class FolderStore final : public Store {
   }
 
  private:
+  void expect_own_format() const {
+    if (is_later_) throw InputError("a later release wrote " + own_.string());
+  }
+
   void close_news() {
     news_ = {};
     writer_ = {};
@@ -206,7 +215,8 @@ class FolderStore final : public Store {
 
   std::vector<fs::path> folders_;
   fs::path own_;
-  Reading::Found verdict_ = Reading::Found::usable;
+  bool is_damaged_ = false;
+  bool is_later_ = false;
   Descriptor news_;
   RecordWriter writer_;
 };

@@ -138,8 +138,7 @@ std::string RecordWriter::write(const Record& record) {
   return dump(encode(piece));
 }
 
-void RecordReader::read(const nlohmann::json& json, Record& into,
-                        std::vector<std::string>* unknown_words) {
+void RecordReader::read(const nlohmann::json& json, Record& into) {
   if (json.contains("version")) {
     if (const int version = decoded<int>(json["version"]); version > record_version) {
       throw LaterFormat(
@@ -148,7 +147,7 @@ void RecordReader::read(const nlohmann::json& json, Record& into,
     }
     *this = {};
   }
-  auto piece = decoded<Piece>(json, unknown_words);
+  auto piece = decoded<Piece>(json);
   gpus_.insert(gpus_.end(), piece.gpus.begin(), piece.gpus.end());
   for (Conditions& conditions : piece.conditions)
     conditions_.push_back(std::make_shared<const Conditions>(std::move(conditions)));
@@ -166,10 +165,8 @@ void RecordReader::read(const nlohmann::json& json, Record& into,
     row.result.subject.gpus = ids(row.gpus);
     row.result.culprit = ids(row.culprit);
     row.result.conditions = conditions_[row.conditions];
-    const bool usable = is_well_formed(row.result);
-    expect_json(usable || (unknown_words && !unknown_words->empty()),
-                "a result that fits its subject");
-    if (usable) into.results.push_back(std::make_shared<const Result>(std::move(row.result)));
+    expect_json(is_well_formed(row.result), "a result that fits its subject");
+    into.results.push_back(std::make_shared<const Result>(std::move(row.result)));
   };
   for (Row& row : piece.results) add(std::move(row));
   for (const Passes& passes : piece.passes) {

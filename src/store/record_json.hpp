@@ -27,7 +27,7 @@ class RecordReader {
  public:
   // Adds the piece, unsorted. Throws InputError if it is damaged, and LaterFormat if it is of a
   // later version.
-  void read(const nlohmann::json& json, Record& into, std::vector<std::string>* unknown_words);
+  void read(const nlohmann::json& json, Record& into);
 
  private:
   std::vector<GpuId> gpus_;

@@ -11,6 +11,7 @@
 #include "parse/input.hpp"
 #include "parse/reader.hpp"
 #include "redact/redact.hpp"
+#include "redact/secrets.hpp"
 #include "render/text.hpp"
 
 namespace {
@@ -18,8 +19,7 @@ namespace {
 void read_as_fleet(std::string_view text) {
   using namespace p2pdoctor;
   fleet::Scanner scanner({}, [](fleet::Found&) {});
-  scanner.add({"fuzz"}, text);
-  scanner.end_file({"fuzz"}, "");
+  scanner.read({"fuzz"}, [&](const auto& use) { use(text); });
   scanner.finish();
 }
 
@@ -29,9 +29,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace p2pdoctor;
   Report report;
   try {
-    parse::Cleaner cleaner;
-    cleaner.add({reinterpret_cast<const char*>(data), size});
-    const std::string text = cleaner.take();
+    const std::string text = parse::plain_text({reinterpret_cast<const char*>(data), size});
     read_as_fleet(text);
     parse::Reader reader;
     reader.read_text(text, "fuzz");
@@ -39,11 +37,12 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   } catch (const InputError&) {
     return 0;
   }
+  redact::remove_secrets(report);
   diagnose::conclude(report);
   if (!report.earlier_runs.empty()) diagnose::compare(report.earlier_runs.front(), report);
   if (render::as_text(report, false).find('\033') != std::string::npos) std::abort();
-  // What we write, we must be able to read, as redacting does. Large reports would only slow the
-  // search.
-  if (report.machine.gpus.size() <= 4) redact::without_identities(report, {});
+  // What we write, we must be able to read. Large reports would only slow the search.
+  if (report.machine.gpus.size() <= 4)
+    report_from_json(report_to_json(redact::without_identities(report, {})));
   return 0;
 }

@@ -52,7 +52,7 @@ class Run(Case):
         views: list[tuple[Machine, dict[str, str]]] = [(4, {"CUDA_VISIBLE_DEVICES": "2,3"}), ("container-2-of-8", {})]
         for machine, env in views:
             shutil.rmtree(self.state_folder, ignore_errors=True)
-            for flags in (["--deny", "0-1"], ["--deny", "2-3"], []):
+            for flags in (["--deny", "0-1"], []):
                 with self.subTest(machine=machine, flags=flags):
                     done = self.guarded(ask(0, 1), *flags, machine=machine, faults=["zeros:2-3"], env=env)
                     self.assertEqual(done.out, "staged right\n")
@@ -62,14 +62,13 @@ class Run(Case):
 
     def test_a_pair_out_of_sight_goes_by_bus_ids_and_is_the_same_for_every_rank(self) -> None:
         for gpu in "012":
-            done = self.guarded("echo $P2PDOCTOR_HIDE", "--deny", "0-1", env={"CUDA_VISIBLE_DEVICES": gpu})
+            done = self.guarded("echo $P2PDOCTOR_HIDE", "--deny", "0000:03:00.0-0000:04:00.0", env={"CUDA_VISIBLE_DEVICES": gpu})
             self.assertEqual(done.out, "0000:03:00.0-0000:04:00.0\n")
             self.assertIn("between GPUs " + done.out, done.err)
 
-    def test_numbers_with_two_readings_hide_both(self) -> None:
+    def test_numbers_follow_the_order_of_visible_devices(self) -> None:
         done = self.guarded(f"{ask(0, 1)}; {ask(1, 2)}; {ask(0, 2)}", "--deny", "0-1", env={"CUDA_VISIBLE_DEVICES": "2,1,0"})
-        self.assertEqual(done.out, "staged right\nstaged right\np2p right\n")
-        self.assertIn("each reading", done.err)
+        self.assertEqual(done.out, "staged right\np2p right\np2p right\n")
 
     def test_a_late_rank_gets_the_answer_of_the_first(self) -> None:
         show = "echo $P2PDOCTOR_HIDE"

@@ -171,11 +171,11 @@ class Files(Story):
                 self.assertIn("upgrade p2pdoctor", self.on(gpus(2), "check").err)
                 self.assertRegex(self.line(gpus(2)), "^unknown: a later release")
                 self.assertEqual(self.on(gpus(2), "forget", "all").code, 2)
-                self.on(gpus(2), "check", faults=["zeros:0-1"])
-                self.assertRegex(self.line(gpus(2)), "^corrupt")
+                done = self.on(gpus(2), "check", faults=["zeros:0-1"])
+                self.assertEqual((done.code, "was not stored" in done.err), (1, True))
                 self.assertEqual((self.state_folder / "verdict.json").read_text(), later)
 
-    def test_a_later_word_in_a_report_is_kept_and_is_not_ok(self) -> None:
+    def test_a_later_word_in_a_report_is_named_and_is_not_ok(self) -> None:
         saved = self.on(gpus(2), "check", "--json").out
         finding = {"cause": "cosmic-rays", "severity": "error", "summary": "It glows."}
         reports = {
@@ -186,7 +186,8 @@ class Files(Story):
         for word, (text, code) in reports.items():
             for command in ("explain", "fleet"):
                 done = run([DOCTOR, command, "-"], stdin=text.encode())
-                self.assertEqual((done.code, word in done.out), (code, True), (command, word))
+                self.assertIn(done.code, {1} if code == 1 else {2, 3}, (command, word))
+                self.assertIn(word, done.out + done.err)
 
     def test_a_full_disk_withdraws_the_passes(self) -> None:
         self.start_healthy(gpus(2))

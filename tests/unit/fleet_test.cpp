@@ -3,7 +3,6 @@
 
 #include <set>
 
-#include "fleet/json_tree.hpp"
 #include "fleet/splitter.hpp"
 #include "model/hostlist.hpp"
 
@@ -33,44 +32,6 @@ RC_GTEST_PROP(Hostlist, SurvivesARoundTrip, ()) {
   RC_ASSERT(std::set<std::string>(again.begin(), again.end()) == distinct);
 }
 
-TEST(JsonTree, LeavesOutMembersWhereverTheyStand) {
-  const std::string text =
-      R"({"path":"a\",","b":"a long \"path\":\u0031 here","c":{"path":[{"result":"hang"}]},"d":null,"e":[null,0.1]})";
-  const fleet::JsonTree tree({text + " and more"}, fleet::KeySet({}, {"path"}));
-  const fleet::JsonValue& root = tree.root();
-  EXPECT_EQ(tree.length(), text.size());
-  EXPECT_EQ(root.size(), 3U);
-  EXPECT_EQ(decoded<std::vector<std::optional<double>>>(*root.find("e")),
-            (std::vector<std::optional<double>>{std::nullopt, 0.1}));
-  EXPECT_EQ(root.find("b")->text, "a long \"path\":1 here");
-  EXPECT_EQ(root.find("c")->size(), 0U);
-  EXPECT_TRUE(tree.has_failure());
-}
-
-// Whatever is passed over as a repeat, the tree must refuse what another parser refuses.
-RC_GTEST_PROP(JsonTree, NoticesDamageInARepeatedMember, ()) {
-  const std::string item = R"({"probes":[{"result":"pass"},[]],"sources":{"a":1}})";
-  std::string text = R"({"pairs":[)" + item + "," + item + "," + item + "]}";
-  const auto place = *rc::gen::resize(100, rc::gen::inRange<std::size_t>(1, text.size()));
-  text[place] = *rc::gen::elementOf(std::string(R"({}[]",: x)"));
-  try {
-    const fleet::JsonTree tree({text}, fleet::KeySet({}, {"probes", "sources"}));
-    RC_ASSERT(Json::accept(text.substr(0, tree.length())));
-  } catch (const InputError&) {
-    RC_ASSERT(!Json::accept(text));
-  }
-}
-
-TEST(JsonTree, SeesAFailureAmongRepeatedPasses) {
-  const auto has_failure = [](const std::string& last) {
-    const std::string passed = R"({"probes":[{"result":"pass"}]},)";
-    const std::string text = "[" + passed + passed + R"({"probes":[{"result":")" + last + "\"}]}]";
-    return fleet::JsonTree({text}, fleet::KeySet({}, {"probes"})).has_failure();
-  };
-  EXPECT_FALSE(has_failure("pass"));
-  EXPECT_TRUE(has_failure("hang"));
-}
-
 RC_GTEST_PROP(Splitter, AReportCutAnywhereCostsNoOther, (bool indented, bool newline_after_cut)) {
   Report report;
   report.machine.ensure_gpu({0, 1, 0, 0})
@@ -80,10 +41,13 @@ RC_GTEST_PROP(Splitter, AReportCutAnywhereCostsNoOther, (bool indented, bool new
   const auto cut = *rc::gen::resize(100, rc::gen::inRange<std::size_t>(20, whole.size() - 1));
 
   std::vector<bool> intact;
-  fleet::Splitter splitter([&](const fleet::Document& found) {
-    intact.push_back(found.damage.empty() &&
-                     report_to_json(report_from_json(found.text)) == report_to_json(report));
-  });
+  const fleet::Document line_by_line{.line = 1};
+  fleet::Splitter splitter(
+      [&](const fleet::Document& found) {
+        intact.push_back(found.damage.empty() &&
+                         report_to_json(report_from_json(found.text)) == report_to_json(report));
+      },
+      &line_by_line);
   splitter.add(whole + whole.substr(0, cut) + (newline_after_cut ? "\n" : "") + whole);
   splitter.finish();
   RC_ASSERT(intact == (std::vector{true, false, true}));

@@ -22,15 +22,9 @@ inline const std::map<std::string, std::string>& pastes() {
   return all;
 }
 
-inline std::string as_ascii(std::string_view bytes) {
-  parse::Cleaner cleaner;
-  cleaner.add(bytes);
-  return cleaner.take();
-}
-
 inline Report explained(std::string_view bytes) {
   parse::Reader reader;
-  reader.read_text(as_ascii(bytes), "paste");
+  reader.read_text(parse::plain_text(std::string(bytes)), "paste");
   Report report = reader.finish();
   redact::remove_secrets(report);
   diagnose::conclude(report);

@@ -80,7 +80,7 @@ bool reads_a_line(const parse::Format& format, const std::string& text) {
 
 TEST(Pastes, EveryParserHasOne) {
   std::string all = pack_report(explained(pastes().at("two-drivers"))) + "\n";
-  for (const auto& [name, text] : pastes()) all += as_ascii(text);
+  for (const auto& [name, text] : pastes()) all += parse::plain_text(text);
   for (const parse::Format& format : parse::formats())
     EXPECT_TRUE(reads_a_line(format, all)) << format.name << ": " << format.trigger.substr(0, 40);
 }
@@ -101,8 +101,7 @@ std::vector<State> fleet_states(const std::string& text) {
     if (!found.ends_file)
       states.push_back(found.digest ? found.digest->node.summary.condition.state : State::unknown);
   });
-  scanner.add({"paste"}, text);
-  scanner.end_file({"paste"}, "");
+  scanner.read({"paste"}, [&](const auto& use) { use(text); });
   scanner.finish();
   return states;
 }

@@ -129,7 +129,7 @@ bool left_unexplained(const Report& report) {
 
 State state_without_trouble(const Report& report) {
   const Machine& machine = report.machine;
-  if (!report.stale.empty() || !machine.unknown_words.empty()) return State::unknown;
+  if (!report.stale.empty()) return State::unknown;
   if (machine.stress && !machine.stress->complete) return State::unknown;
   if (machine.failure() || (machine.job && (machine.job->sign(SignKind::inconclusive) ||
                                             machine.job->sign(SignKind::dcgm_link_down))))
@@ -157,8 +157,6 @@ std::string untested_line(const auto& subject) {
 std::string why_unknown(const Report& report) {
   const Machine& machine = report.machine;
   if (!report.stale.empty()) return report.stale;
-  if (!machine.unknown_words.empty())
-    return "words of a later release: " + join(machine.unknown_words, ", ");
   if (machine.source == Source::loopback) return "a loopback run tests no link";
   if (machine.source == Source::text) return "a pasted text proves no pair good";
   if (machine.gpus.empty()) return "no NVIDIA GPU was found";

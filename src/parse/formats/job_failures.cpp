@@ -2,7 +2,6 @@
 // TensorRT-LLM, DeepSpeed, Ray and Slurm.
 
 #include "parse/format.hpp"
-#include "parse/triggers.hpp"
 
 namespace p2pdoctor::parse {
 namespace {
@@ -88,12 +87,7 @@ bool is_only_informative(const Cursor& cursor, SignKind kind) {
 }
 
 bool read_job_failure(Cursor& cursor, Notes& notes) {
-  static const Triggers kinds([] {
-    std::vector<std::string> all;
-    all.reserve(wordings.size());
-    for (const Wording& wording : wordings) all.emplace_back(wording.expression);
-    return all;
-  }());
+  static const Patterns kinds(wordings, &Wording::expression);
   const auto matches = kinds.matching(cursor.text());
   if (matches.empty()) return false;
   const SignKind kind = wordings.at(matches.front()).kind;
