@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
-project(p2pdoctor VERSION 0.1.0 LANGUAGES CXX)
+project(p2pdoctor VERSION 0.2.0 LANGUAGES CXX)
 
 option(P2PDOCTOR_TESTS "Build the tests" OFF)
 option(P2PDOCTOR_WERROR "Treat warnings as errors" OFF)

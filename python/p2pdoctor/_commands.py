@@ -99,11 +99,8 @@ def can_use_p2p(*ordinals: int, max_age: float | str | None = None) -> bool:
     report = status(max_age=max_age)
     numbering = Numbering(report.json)
     possible = [numbering.candidates(ordinal) for ordinal in ordinals]
-    proven = {(pair.source, pair.target) for pair in report.pairs if pair.verdict == "verified"}
-    # A failure of several GPUs together is pinned on no pair, and speaks against all of theirs.
-    for group in report.json.get("groups", []):
-        among = group["gpus"] or range(len(report.json["gpus"]))
-        proven = {(a, b) for a, b in proven if a not in among or b not in among}
+    peers = report.json.get("summary", {}).get("peers", [])
+    proven = {(source, target) for source, targets in enumerate(peers) for target in targets}
     for sources, targets in itertools.permutations(possible, 2):
         pairs = {(a, b) for a in sources for b in targets if a != b}
         if not pairs or not pairs <= proven:

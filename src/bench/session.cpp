@@ -41,7 +41,7 @@ class Session {
       const std::string why = failure ? failure->story() : "the other direction did not pass";
       probe::Reply gap{{.reason = why, .code = Why::after_failure}};
       gap.figure = labelled({.reason = why}, {from, to});
-      supervisor_.record({which_.name, SubjectKind::pair, {from, to}, bytes}, gap);
+      supervisor_.record({which_.name, SubjectKind::pair, {from, to}, {bytes}}, gap);
     }
     return true;
   }
@@ -121,7 +121,7 @@ class Session {
     if (which_.series == Series::sweep && sized.result.passed() && sized.size != bytes)
       return false;
     request.job = probe::job::measure;
-    supervisor_.run({which_.name, kind, members, sized.size}, [&] {
+    supervisor_.run({which_.name, kind, members, {sized.size}}, [&] {
       probe::Reply reply = sized.result.passed() ? supervisor_.ask(request) : sized;
       reply.result.name = which_.name;
       reply.figure =
@@ -183,7 +183,7 @@ void measure_one(probe::Supervisor& supervisor, probe::Load allowed, const Bench
 void repeat_benchmark(probe::Supervisor& supervisor, probe::Load allowed, const probe::Test& test) {
   const Benchmark* which = find_benchmark(test.name);
   if (which && can_measure(*which) && which->series != Series::brief)
-    measure_one(supervisor, allowed, *which, test.gpus, test.size);
+    measure_one(supervisor, allowed, *which, test.gpus, test.covered.bytes);
 }
 
 }  // namespace p2pdoctor::bench

@@ -15,6 +15,7 @@ struct Plan {
   std::vector<const Benchmark*> cases;
   std::int64_t bytes = 0;  // 0 lets the worker choose
   bool sweep = false;
+  bool named = false;   // each case was asked for, and must run
   bool chosen = false;  // the user has narrowed it, so a baseline adds nothing to it
 };
 

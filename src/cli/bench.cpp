@@ -65,7 +65,8 @@ int run_bench(const BenchOptions& options) {
   }
   engine::CheckOptions live = options.live;
   const bool chosen = !options.tests.empty() || options.size > 0 || options.sweep;
-  live.benchmarks = bench::Plan{chosen_cases(options), options.size, options.sweep, chosen};
+  live.benchmarks = bench::Plan{chosen_cases(options), options.size, options.sweep,
+                                !options.tests.empty(), chosen};
   return options.output.deliver(engine::check(host(), live));
 }
 

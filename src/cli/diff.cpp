@@ -4,6 +4,7 @@
 #include "diagnose/compare.hpp"
 #include "engine/inputs.hpp"
 #include "fleet/changes.hpp"
+#include "judge/summary.hpp"
 #include "model/error.hpp"
 #include "render/fleet.hpp"
 #include "render/text.hpp"
@@ -55,7 +56,8 @@ int run_diff(const std::vector<std::string>& files, const Output& output) {
     return exit_code::unknown;
   }
   Report& after = sides.front();
-  diagnose::compare(within_one ? after.earlier_runs.front() : sides[1].machine, after);
+  diagnose::compare(judge::report_on(within_one ? after.earlier_runs.front() : sides[1].machine),
+                    after);
   if (output.format != "text") return output.deliver(after);
   output.write(render::changes_as_text(output.as_shown(after), output.colour()));
   return exit_code_for(after.verdict());

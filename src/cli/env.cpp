@@ -13,14 +13,16 @@ std::string exports_for(const engine::Protection& protection) {
   // NCCL would lose P2P on the GPUs that passed, for the sake of one that is another job's.
   const remedy::HiddenPairs avoided =
       protection.merely_busy ? remedy::HiddenPairs() : protection.hidden;
-  std::string text = remedy::shell_exports(protection.machine, avoided, protection.numbering);
+  std::string text = remedy::shell_exports(protection.report, avoided, protection.numbering);
   if (protection.merely_busy) {
     text +=
         "# No tested pair needs avoiding. The pairs of busy GPUs are NOT avoided: keep the job "
         "off\n"
         "# those GPUs, or use p2pdoctor run.\n";
   } else if (text.empty()) {
-    text = "# No pair needs avoiding.\n";
+    text = protection.caveats.empty() || protection.report.verdict() != Verdict::problem
+               ? "# No pair needs avoiding.\n"
+               : "";
   }
   for (const std::string& caveat : protection.caveats) text += fmt::format("# {}.\n", caveat);
   return text;

@@ -13,7 +13,6 @@
 #include "remedy/plan.hpp"
 #include "render/summary.hpp"
 #include "render/terminal.hpp"
-#include "store/lock.hpp"
 
 namespace p2pdoctor::cli {
 namespace {
@@ -71,7 +70,7 @@ std::string plan_as_text(const Report& report, const remedy::Plan& plan, bool co
 
 int change_acs(const FixOptions& options) {
   const auto root = collect::Root::from_environment();
-  const store::Lock lock = host().lock();
+  const auto lock = host().lock();
   if (!lock.try_take()) throw InputError("nothing was changed: a check is running");
 
   const Report report = engine::diagnose_without_probing(host());

@@ -9,7 +9,9 @@ namespace p2pdoctor::cli {
 
 Action add_forget(CLI::App& command) {
   const auto part = std::make_shared<std::string>();
-  command.add_option("PART", *part, "A GPU by index, bus id or UUID; a pair as A-B; or all")
+  command
+      .add_option("PART", *part,
+                  "A GPU by index, bus id or UUID; a pair as A-B; a NIC; nccl; stress; or all")
       ->required();
   return [=] {
     print(printable(engine::forget(host(), *part)) + "\n");

@@ -15,9 +15,10 @@ namespace {
 void warn_about_gaps(const engine::Protection& protection, const std::string& program) {
   if (protection.hidden.empty()) return;
   say("hiding P2P between " +
-      (protection.everything ? "all GPUs"
-                             : "GPUs " + remedy::list_hidden(protection.machine, protection.hidden,
-                                                             protection.numbering)));
+      (protection.everything
+           ? "all GPUs"
+           : "GPUs " + remedy::list_hidden(protection.report.machine, protection.hidden,
+                                           protection.numbering)));
   say("not covered: unified (managed) memory, which the driver moves by itself, and children that "
       "clear their environment");
   const std::string name = std::filesystem::path(program).filename();
@@ -40,7 +41,7 @@ int run_guarded(const engine::ProtectionOptions& options, const std::string& log
   }
   engine::activate_guard(host(), protection);
   for (const Setting& setting :
-       remedy::settings_for(protection.machine, protection.hidden, remedy::Means::guard))
+       remedy::settings_for(protection.report, protection.hidden, remedy::Means::guard))
     ::setenv(setting.name.c_str(), setting.value.c_str(), 1);
   if (!log.empty()) ::setenv("P2PDOCTOR_GUARD_LOG", std::filesystem::absolute(log).c_str(), 1);
   warn_about_gaps(protection, command.front());

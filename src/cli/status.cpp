@@ -4,7 +4,6 @@
 #include "cli/console.hpp"
 #include "cli/output.hpp"
 #include "cli/units.hpp"
-#include "diagnose/standing.hpp"
 #include "engine/status.hpp"
 
 namespace p2pdoctor::cli {
@@ -16,9 +15,9 @@ int run_status(std::optional<double> max_age, const Output& output) {
     output.write(render::status_as_text(output.as_shown(report), output.colour()));
   } else if (output.format == "line" || output.format == "prometheus") {
     const Report shown = output.as_shown(report);
-    const Condition condition = diagnose::condition_of(shown);
-    output.write(output.format == "line" ? render::as_line(condition)
-                                         : render::as_metrics(shown, condition));
+
+    output.write(output.format == "line" ? render::as_line(shown.summary)
+                                         : render::as_metrics(shown));
   } else {
     return output.deliver(report);
   }

@@ -70,7 +70,8 @@ void read_nics(const Root& root, Depth depth, Machine& machine) {
     Nic nic{.name = name,
             .bus_id = BusId::parse(root.link_name(card / "device")),
             .guid = root.text(card / "node_guid"),
-            .firmware = root.text(card / "fw_ver")};
+            .firmware = root.text(card / "fw_ver"),
+            .is_virtual = root.exists(card / "device/physfn")};
     // A virtual function may have none, or another function's.
     if (is_all_zeros(nic.guid) || std::ranges::count(machine.nics, nic.guid, &Nic::guid) > 0)
       nic.guid.clear();

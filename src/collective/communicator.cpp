@@ -34,8 +34,8 @@ class Communicator {
       : supervisor_(supervisor), setup_(setup), trial_(std::move(trial)) {
     trial_.library = setup.library;
     trial_.environment = setup.environment;
-    trial_.run = supervisor.request({}, {}).run;
-    size_ = large_size(supervisor, trial_.gpus);
+    trial_.run = setup.run;
+    size_ = std::max(large_size(supervisor, trial_.gpus), setup.repeat.bytes);
     const auto unit = 512 * std::ssize(trial_.gpus);
     trial_.bytes = (size_ + unit - 1) / unit * unit;
   }
@@ -46,22 +46,53 @@ class Communicator {
     supervisor_.hooks().progress(fmt::format("NCCL {} on {} {}", name_of(operation),
                                              gpu_list(trial_.gpus),
                                              variables_text(trial_.settings)));
-    supervisor_.run({test_name(operation), SubjectKind::group, trial_.gpus, size_}, [&] {
+    supervisor_.run({test_name(operation), SubjectKind::group, trial_.gpus, coverage(false)}, [&] {
       probe::Reply reply = attempt();
       explain(reply);
       trial_.result = reply.result.result;
       reply.collective = trial_;
       reply.figure.reset();
+      reply.size = 0;
+      reply.covered = coverage(reply.result.passed());
       return reply;
     });
     return trial_;
   }
 
  private:
+  // NCCL's log names its transports once they are connected. The settings stand for the rest.
+  [[nodiscard]] Coverage coverage(bool passed) const {
+    const Machine& machine = supervisor_.machine();
+    Variables all = trial_.settings;
+    all.insert(setup_.environment.begin(), setup_.environment.end());
+    Variables settings = nccl::route_settings(all);
+    if (trial_.control) settings.insert(trial_.settings.begin(), trial_.settings.end());
+    Routes routes = routes_among(machine.subject(SubjectKind::group, trial_.gpus).parts,
+                                 nccl::ways_of(trial_.transports));
+    bool has_p2p = false;
+    for (const Pair& pair : machine.pairs) {
+      if (!pair.claimed.is(true) || !has(trial_.gpus, pair.from) || !has(trial_.gpus, pair.to))
+        continue;
+      has_p2p = true;
+      if (!nccl::turns_p2p_off(settings))
+        routes.push_back({machine.id_of(pair.from), machine.id_of(pair.to), Way::p2p});
+    }
+    // Without P2P, a pass holds under any setting of it, and a failure needs it off to be repeated.
+    if (!has_p2p && !trial_.control) {
+      settings.erase(nccl::p2p_level);
+      settings[nccl::no_p2p] = "1";
+      if (passed) settings.erase(nccl::no_p2p);
+    }
+    return {size_, 0, std::move(settings), std::make_shared<const Routes>(std::move(routes))};
+  }
+
   probe::Reply attempt() {
     if (!std::exchange(started_, true)) {
       std::vector words{setup_.library};
-      for (const auto& setting : trial_.settings) words.push_back(variables_text({setting}));
+      for (const Variables* changes : {&setup_.repeat.settings, &std::as_const(trial_).settings}) {
+        for (const auto& [name, value] : *changes)
+          words.push_back(fmt::format("{}={}", name, value));
+      }
       probe::Reply loaded = ask_all(job::load, words);
       if (!loaded.result.passed()) return loaded;
       if (auto joined = ask_all(job::join, loaded.words); !joined.result.passed()) return joined;

@@ -86,15 +86,9 @@ void run_controls(probe::Supervisor& supervisor, const Setup& setup, const Colle
 }  // namespace
 
 void test_multicast(probe::Supervisor& supervisor, const Barriers& barriers) {
-  const Machine& machine = supervisor.machine();
-  std::vector<int> claiming = machine.gpus_in_scope();
-  std::erase_if(claiming, [&](int gpu) { return !machine.gpu(gpu).multicast.is(true); });
-  const Members group = usable_group(supervisor, {barriers.allowed, barriers.broken}, claiming);
-  // A GPU may claim it and yet have no switch between itself and these others.
-  const auto on_fabric = [&](int gpu) {
-    return gpu == group.gpus.front() || !machine.pair(group.gpus.front(), gpu)->on_pcie();
-  };
-  if (group.gpus.size() < 2 || !std::ranges::all_of(group.gpus, on_fabric)) return;
+  const Members group = usable_group(supervisor, {barriers.allowed, barriers.broken},
+                                     supervisor.machine().multicast_group());
+  if (group.gpus.size() < 2) return;
   supervisor.hooks().progress("making a multicast object");
   supervisor.run({std::string(multicast_test), SubjectKind::group, group.gpus},
                  [&] { return supervisor.ask(supervisor.request(multicast_test, group.gpus)); });

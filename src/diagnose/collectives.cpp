@@ -81,7 +81,8 @@ std::vector<std::string> remarks_on_collectives(const Machine& machine) {
   }
   if (!nccl_is_cleared(machine) || machine.has_faults() || machine.has_untested()) return remarks;
   const Collective& last = machine.collectives.back();
-  const Variables detours = last.detours();
+  Variables detours = nccl::route_settings(last.environment);
+  std::erase_if(detours, [](const auto& setting) { return setting.second.empty(); });
   remarks.push_back(fmt::format(
       "This machine and NCCL {} are cleared for jobs on this host{}. If a job still fails, look at "
       "its own ranks and memory, at the network between hosts, and at whether it loads this NCCL: "

@@ -10,7 +10,6 @@
 #include "diagnose/links.hpp"
 #include "diagnose/refusal.hpp"
 #include "diagnose/speed.hpp"
-#include "diagnose/standing.hpp"
 #include "model/boot_options.hpp"
 #include "model/text.hpp"
 #include "pci/config_space.hpp"
@@ -367,8 +366,7 @@ void mark_explanations(const std::vector<Finding>& findings, std::vector<Change>
 
 }  // namespace
 
-void compare(const Machine& before, Report& after) {
-  const Report earlier = report_on(before);
+void compare(const Report& earlier, Report& after) {
   Comparison comparison(earlier.machine, after.machine);
   std::vector<Change>& changes = comparison.changes;
   std::vector<Finding> findings = after.findings;

@@ -5,6 +5,6 @@
 namespace p2pdoctor::diagnose {
 
 // Fills in the later report's changes, those that explain a different verdict first.
-void compare(const Machine& before, Report& after);
+void compare(const Report& earlier, Report& after);
 
 }  // namespace p2pdoctor::diagnose

@@ -8,7 +8,6 @@
 #include "diagnose/remarks.hpp"
 #include "diagnose/repairs.hpp"
 #include "diagnose/shortfalls.hpp"
-#include "diagnose/standing/node.hpp"
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::diagnose {
@@ -171,12 +170,6 @@ void diagnose(Report& report) {
   remark_on_ties(drafts, report);
   say_what_next(report);
   report.shortfalls = shortfalls_of(report.machine);
-  // Only a test on the machine itself proves anything.
-  const bool proven = !report.machine.pairs.empty() &&
-                      std::ranges::all_of(report.machine.pairs, &Pair::data_checked);
-  if (report.machine.source == Source::text &&
-      !(proven && verdict_of(state_of(report)) == Verdict::ok))
-    add_once(report.next, std::string(command::check));
 }
 
 }  // namespace p2pdoctor::diagnose

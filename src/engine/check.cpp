@@ -10,7 +10,8 @@ Check::Check(const Host& host, CheckOptions options)
     : host_(host),
       options_(std::move(options)),
       lock_(host.lock()),
-      limits_{probe::Seconds(options_.timeout), std::nullopt, options_.keep_going} {
+      limits_{probe::Seconds(options_.timeout), std::nullopt, options_.keep_going,
+              !options_.force.risky} {
   if (options_.deadline > 0) limits_.deadline = probe::after(probe::Seconds(options_.deadline));
 }
 

@@ -1,7 +1,7 @@
 #include "engine/collectives.hpp"
 
 #include "collective/session.hpp"
-#include "diagnose/standing.hpp"
+#include "judge/report.hpp"
 #include "model/text.hpp"
 #include "parse/reader.hpp"
 
@@ -32,6 +32,18 @@ Variables nccl_settings(const System& system) {
   return settings;
 }
 
+// Its switches take the place of the user's, so that NCCL takes the same routes.
+collective::Setup setup_to_repeat(collective::Setup setup, const Result& fault) {
+  setup.repeat.bytes = fault.covered.bytes;
+  for (const char* name : nccl::switches) {
+    const Variables& then = fault.covered.settings;
+    setup.environment[name] = setup.repeat.settings[name] =
+        then.contains(name) ? then.at(name) : "";
+  }
+  std::erase_if(setup.environment, [](const auto& setting) { return setting.second.empty(); });
+  return setup;
+}
+
 // The library that failed is the one that can show a repair, for as long as it is there.
 std::string library_to_repeat(const Host& host, const Result& fault) {
   std::error_code absent;
@@ -43,7 +55,7 @@ std::string library_to_repeat(const Host& host, const Result& fault) {
 }  // namespace
 
 void test_groups(probe::Supervisor& supervisor, const Host& host, const CheckOptions& options,
-                 const Record& record, probe::Load allowed) {
+                 const Record& record, Order began, probe::Load allowed) {
   const Machine& machine = supervisor.machine();
   const bool asked = options.nccl == NcclTest::always;
   if (machine.source == Source::loopback) {
@@ -52,30 +64,34 @@ void test_groups(probe::Supervisor& supervisor, const Host& host, const CheckOpt
     return;
   }
   collective::Barriers barriers{.allowed = allowed, .forced = options.force.marked && asked};
-  std::optional<diagnose::OpenFault> earlier;
-  for (const diagnose::OpenFault& fault : diagnose::open_faults(record, machine)) {
-    const Result& result = *fault.result;
-    if (fault.gpus.empty() || !result.probe.failed()) continue;
-    if (is_nccl_test(result.probe.name)) earlier = fault;
-    const auto& pair =
-        result.subject.kind == SubjectKind::pair ? result.subject.gpus : result.culprit;
-    if (pair.size() == 2)
-      barriers.broken.push_back(
-          {machine.index_of(pair[0]).value(), machine.index_of(pair[1]).value()});
+  for (const auto& [result, gpus] : judge::open_faults(record, machine)) {
+    const Subject blamed = result->blamed();
+    if (!gpus.empty() && result->probe.failed() && blamed.kind == SubjectKind::pair)
+      barriers.broken.push_back({machine.index_of(blamed.parts[0]).value_or(-1),
+                                 machine.index_of(blamed.parts[1]).value_or(-1)});
   }
   collective::test_multicast(supervisor, barriers);
+  if (options.nccl == NcclTest::never || options.benchmarks) return;
 
-  collective::Setup setup{options.nccl_library, nccl_settings(machine.system), signs_in};
-  const bool wanted = options.nccl >= NcclTest::if_found ||
-                      (options.nccl != NcclTest::never && !options.symptoms.empty());
+  collective::Setup setup{options.nccl_library, nccl_settings(machine.system), signs_in,
+                          supervisor.request({}, {}).run};
+  const bool wanted = options.nccl >= NcclTest::if_found || !options.symptoms.empty();
   if (wanted && setup.library.empty()) setup.library = host.find_nccl();
-  if (wanted && !setup.library.empty())
-    return collective::test_nccl(supervisor, setup, barriers, machine.gpus_in_scope(), true);
-  if (earlier && options.nccl != NcclTest::never)
-    setup.library = library_to_repeat(host, *earlier->result);
-  if (!setup.library.empty())
-    return collective::test_nccl(supervisor, setup, barriers, earlier.value().gpus, false);
-  if (asked)
+  std::vector<std::pair<std::vector<int>, Variables>> tried;
+  if (!setup.library.empty()) {
+    tried.emplace_back(machine.gpus_in_scope(), setup.environment);
+    collective::test_nccl(supervisor, setup, barriers, machine.gpus_in_scope(), true);
+  }
+  for (const auto& [fault, gpus] : judge::open_faults(record, machine)) {
+    if (gpus.empty() || fault->order >= began || !is_nccl_test(fault->probe.name)) continue;
+    ++setup.run;
+    collective::Setup again = setup_to_repeat(setup, *fault);
+    if (again.library.empty()) again.library = library_to_repeat(host, *fault);
+    if (again.library.empty() || has(tried, std::pair(gpus, again.environment))) continue;
+    tried.emplace_back(gpus, again.environment);
+    collective::test_nccl(supervisor, again, barriers, gpus, false);
+  }
+  if (asked && setup.library.empty())
     collective::skip_nccl(
         supervisor, machine.gpus_in_scope(),
         {Why::refused,

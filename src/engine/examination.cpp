@@ -5,7 +5,6 @@
 #include "diagnose/risk.hpp"
 #include "diagnose/shortfalls.hpp"
 #include "diagnose/speed.hpp"
-#include "diagnose/standing.hpp"
 #include "engine/baseline.hpp"
 #include "engine/collectives.hpp"
 #include "engine/freezes.hpp"
@@ -13,6 +12,7 @@
 #include "engine/repairs.hpp"
 #include "engine/second_look.hpp"
 #include "engine/snapshot.hpp"
+#include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "pci/tree.hpp"
@@ -43,25 +43,26 @@ class Examination {
 
   Report run() {
     recall_earlier_runs();
-    const Order began = memory_.record.next_order();
+    began_ = memory_.record.next_order();
     std::optional<Reason> stopped = until_stopped([&] { take_inventory(); });
     open_logbook();
     if (!stopped) stopped = until_stopped([&] { test(); });
     supervisor_.retire_all();
     if (stopped) explain_stop(*stopped);
     probe::hold_the_rest(supervisor_, stopped.value_or(Reason{Why::refused, "it was not tested"}));
-    if (stopped) excuse_nccl(supervisor_, options_, memory_.record, began, *stopped);
+    if (stopped) excuse_nccl(supervisor_, options_, memory_.record, began_, *stopped);
     restate_figures();
     read_log();  // the probes may have caused faults
-    for (const Event& event : diagnose::new_fatal_events(memory_.record, machine_))
+    for (const Event& event : judge::new_fatal_events(memory_.record, machine_))
       logbook_->add(event);
     judge_repairs();
     const bool stored = logbook_->fold(whole_node());
     if (stored) strike_ended_freezes(memory_.record, machine_, journal_);
     note_what_status_sees();
 
-    Report report = diagnose::standing(memory_.record, {.machine = machine_},
-                                       {.now = logbook_->conditions(), .this_run = began});
+    Report report = judge::report_on(
+        memory_.record, {.machine = machine_},
+        {.now = logbook_->conditions(), .this_run = began_, .asked = asked_tests()});
     try {
       if (stored) host_.store->save_check(report);
     } catch (const InputError& error) {
@@ -83,6 +84,18 @@ class Examination {
   void warn(const std::string& message) {
     if (!has(machine_.notes, message)) host_.voice.say(message);
     machine_.note(message);
+  }
+
+  [[nodiscard]] std::vector<std::string> asked_tests() const {
+    std::vector<std::string> names;
+    if (options_.nccl == NcclTest::always)
+      std::ranges::transform(all_operations, std::back_inserter(names),
+                             [](Operation each) { return test_name(each); });
+    if (const auto& plan = options_.benchmarks; plan && plan->named) {
+      for (const Benchmark* which : plan->cases)
+        names.push_back((plan->sweep ? sweep_of(*which) : which)->name);
+    }
+    return names;
   }
 
   [[nodiscard]] bool crosses_links() const { return options_.loopback == 0; }
@@ -128,7 +141,7 @@ class Examination {
     const bool driver_was_loaded = !conditions_of(machine_).driver.empty();
     const Conditions conditions =
         memory_.conditions_now(driver_was_loaded ? machine_ : host_.glance());
-    if (memory_.snapshot) miss_vanished_gpus(machine_, conditions, *memory_.snapshot);
+    if (memory_.snapshot) miss_vanished_parts(machine_, conditions, *memory_.snapshot);
     pci::trace_paths(machine_);
     adopt_baseline(machine_, options_);
     surveyed_ = {.report = {.machine = machine_}, .conditions = conditions};
@@ -149,6 +162,11 @@ class Examination {
           machine_.subject(SubjectKind::gpu, {gpu.index}),
           {*gpu.out_of_reach, "CUDA did not show " + gpu_list({gpu.index}) + " to a later check"});
       if (missed.ends_passes()) logbook_->add(missed);
+    }
+    for (const Nic& nic : machine_.nics) {
+      if (nic.lost)
+        logbook_->add(untested({SubjectKind::nic, {{PartKind::nic, nic.id()}}},
+                               {Why::invisible, "its NIC was gone for a time"}));
     }
     if (options_.loopback > 0) machine_.repairs.clear();
     if (options_.loopback == 0)
@@ -172,7 +190,7 @@ class Examination {
     const probe::Clearance cleared =
         probe::pass_gates(supervisor_, marks_of(memory_, machine_), options_.force,
                           {caution, caution}, options_.cautious ? nullptr : host_.voice.confirm);
-    const auto earlier_faults = diagnose::open_faults(memory_.record, machine_);
+    const auto earlier_faults = judge::open_faults(memory_.record, machine_);
     probe::run_probes(supervisor_, cleared);
     auto nic_paths = rdma::test_paths(supervisor_, cleared);
     if (options_.benchmarks) {
@@ -180,14 +198,14 @@ class Examination {
       look_again(supervisor_, cleared.load, figures_);
       if (figures_.empty())
         machine_.note("Nothing was measured: the tests need GPUs or pairs that have passed.");
-      return;
+    } else {
+      bench::measure_briefly(supervisor_);
+      repeat(earlier_faults, cleared.load);
+      look_again(supervisor_, cleared.load, figures_);
     }
-    bench::measure_briefly(supervisor_);
-    repeat(earlier_faults, cleared.load);
-    look_again(supervisor_, cleared.load, figures_);
-    test_groups(supervisor_, host_, options_, memory_.record, cleared.load);
+    test_groups(supervisor_, host_, options_, memory_.record, began_, cleared.load);
     if (!options_.stress_seconds) return;
-    const double for_nics = nic_paths.empty() ? 0 : *options_.stress_seconds / 5;
+    const double for_nics = nic_paths.empty() ? 0 : *options_.stress_seconds * nic_share;
     stress::run(supervisor_, cleared.load, {*options_.stress_seconds - for_nics, host_.read_aer},
                 xids_);
     std::erase_if(nic_paths,
@@ -197,12 +215,12 @@ class Examination {
   }
 
   // Only the test that found a fault can clear it, and one check must do for a repaired machine.
-  void repeat(const std::vector<diagnose::OpenFault>& faults, probe::Load allowed) {
+  void repeat(const std::vector<judge::FaultHere>& faults, probe::Load allowed) {
     std::vector<ResultRef> repeated;
     for (const auto& [result, gpus] : faults) {
       if (gpus.empty() || has(repeated, result)) continue;
       repeated.push_back(result);
-      const probe::Test test{result->probe.name, result->subject.kind, gpus, result->size};
+      const probe::Test test{result->probe.name, result->subject.kind, gpus, result->covered};
       probe::repeat_probe(supervisor_, test);
       bench::repeat_benchmark(supervisor_, allowed, test);
     }
@@ -210,7 +228,7 @@ class Examination {
 
   void record(Result result) {
     if (auto& figure = result.figure; figure && result.subject.kind == SubjectKind::nic_path) {
-      figure->from = machine_.index_of(result.subject.gpus.front());
+      figure->from = machine_.index_of(result.subject.parts.front());
       diagnose::set_nic_limit(machine_, result.subject, *figure);
       diagnose::set_first_bars(machine_, *figure);
     } else if (figure) {
@@ -240,6 +258,7 @@ class Examination {
   }
 
   void explain_stop(const Reason& stopped) {
+    if (stopped.code != Why::passive) logbook_->add(untested({}, stopped));
     if (!figures_.empty()) machine_.note("Measuring ended early: " + stopped.detail + ".");
     if (!locked_) warn("Nothing was tested: another check is running and holds the lock.");
   }
@@ -294,6 +313,7 @@ class Examination {
   const CheckOptions& options_;
   bool locked_;
   int run_ = static_cast<int>(std::random_device()() >> 3);
+  Order began_ = 0;
   Machine machine_;
   store::Snapshot surveyed_;  // before --gpus narrowed it
   bool log_is_readable_ = false;

@@ -4,8 +4,8 @@
 
 #include "diagnose/shortfalls.hpp"
 #include "diagnose/speed.hpp"
-#include "diagnose/standing.hpp"
 #include "engine/memory.hpp"
+#include "judge/report.hpp"
 #include "model/text.hpp"
 #include "model/time.hpp"
 
@@ -57,8 +57,9 @@ class Migration {
     for (const ProbeResult& probe : part.probes) {
       if (probe.name.empty()) continue;
       // Sizes were not stored. A transfer reached at least as far as its first wrong word.
-      add({subject, probe,
-           probe.mismatch ? std::max<std::int64_t>(probe.mismatch->first_offset, 0) : 0},
+      add({subject,
+           probe,
+           {probe.mismatch ? std::max<std::int64_t>(probe.mismatch->first_offset, 0) : 0}},
           part.tested_at);
     }
     if (part.code && part.code < Why::left_out) {
@@ -91,7 +92,9 @@ class Migration {
                             .reason = figure.reason};
     add({figure.to ? machine_.subject(SubjectKind::pair, {*figure.from, *figure.to})
                    : machine_.subject(SubjectKind::gpu, {*figure.from}),
-         probe, figure.bytes.value_or(0), figure},
+         probe,
+         {figure.bytes.value_or(0)},
+         figure},
         machine_.time);
   }
 
@@ -108,7 +111,7 @@ class Migration {
     // Rounding may have put it just above the bar. It is then no fault, and no pass either.
     add(diagnose::why_slow(figure).empty()
             ? untested(subject, {Why::withdrawn, "it was slow: " + pair.reason})
-            : Result{subject, {figure.test, Outcome::pass}, 0, figure},
+            : Result{subject, {figure.test, Outcome::pass}, {}, figure},
         machine_.time);
   }
 
@@ -141,7 +144,7 @@ class Migration {
 
   // An event came before a pass of the very check that reported it, and after any older one.
   void add_events(bool before_passes) {
-    for (const Event& event : diagnose::new_fatal_events({}, machine_)) {
+    for (const Event& event : judge::new_fatal_events({}, machine_)) {
       const Gpu* gpu = machine_.gpu_at(event.device);
       const bool passed_since =
           gpu ? gpu->verdict == GpuVerdict::ok &&

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
-#include "diagnose/standing.hpp"
 #include "engine/freezes.hpp"
 #include "engine/names.hpp"
 #include "engine/status.hpp"
+#include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/merge.hpp"
 #include "model/time.hpp"
@@ -14,45 +14,43 @@ namespace p2pdoctor::engine {
 namespace {
 
 // A card that is gone is known only to the record.
-std::optional<GpuId> look_up(const std::string& name, const Machine& machine,
-                             const Record& record) {
+std::optional<Part> look_up(const std::string& name, const Machine& machine, const Record& record) {
   if (const auto index = gpu_named(machine, name)) return machine.id_of(*index);
-  const GpuId wanted = GpuId::from_word(name);
+  const Part wanted = Part::gpu_named(name);
   for (auto result = record.results.rbegin(); result != record.results.rend(); ++result) {
-    for (const GpuId& id : (*result)->subject.gpus) {
+    for (const Part& id : (*result)->subject.parts) {
       if (id.same_card(wanted)) return id;
     }
   }
   for (const Sighting& sighting : record.sightings) {
-    if (wanted.bus_id && sighting.event.device == wanted.bus_id) return wanted;
+    if (wanted.slot && sighting.event.device == wanted.slot) return wanted;
   }
   return std::nullopt;
 }
 
+// The tests whose names start so. Their faults may be of no one part.
+bool is_family(const std::string& name) { return name == "nccl" || name == "stress"; }
+
 std::vector<Subject> subjects_named(const std::string& part, const Machine& machine,
                                     const Record& record) {
   const auto find = [&](const std::string& name) { return look_up(name, machine, record); };
-  if (part == "all") return {Subject{}};
+  if (part == "all" || is_family(part)) return {Subject{}};
   if (const auto gpu = find(part)) return {{SubjectKind::gpu, {*gpu}}};
-  if (machine.nic(part) && !machine.gpus.empty()) {
-    std::vector<Subject> paths;
-    paths.reserve(machine.gpus.size());
-    for (const Gpu& gpu : machine.gpus) paths.push_back(machine.subject({gpu.index, part}));
-    return paths;
-  }
+  if (const Nic* nic = machine.nic(part)) return {{SubjectKind::nic, {{PartKind::nic, nic->id()}}}};
   if (const auto pair = pair_named(part, find)) {
     return {{SubjectKind::pair, {pair->first, pair->second}},
             {SubjectKind::pair, {pair->second, pair->first}}};
   }
-  throw InputError("'" + part +
-                   "' is no GPU or pair that is stored; write a GPU as its index in p2pdoctor "
-                   "status, its bus id or its UUID, a pair as A-B, a NIC by its name, or all");
+  throw InputError(
+      "'" + part +
+      "' is no GPU or pair that is stored; write a GPU as its index in p2pdoctor "
+      "status, its bus id or its UUID, a pair as A-B, a NIC by its name, nccl, stress, or all");
 }
 
 // The snapshot, too, holds things against a GPU: its counters, its events, and that it was here.
-void drop_facts(const GpuId& id, const Machine& now, Machine& snapshot) {
+void drop_facts(const Part& id, const Machine& now, Machine& snapshot) {
   std::erase_if(snapshot.events,
-                [&](const Event& event) { return id.bus_id && event.device == id.bus_id; });
+                [&](const Event& event) { return id.slot && event.device == id.slot; });
   const auto index = snapshot.index_of(id);
   if (!index) return;
   Gpu& gpu = snapshot.gpu(*index);
@@ -65,10 +63,10 @@ void drop_facts(const GpuId& id, const Machine& now, Machine& snapshot) {
 }
 
 std::string described(const std::vector<Subject>& subjects) {
-  const auto& gpus = subjects.front().gpus;
-  const auto where = [](const GpuId& id) { return id.bus_id ? id.bus_id->text() : id.uuid; };
+  const auto& gpus = subjects.front().parts;
+  const auto where = [](const Part& id) { return id.slot ? id.slot->text() : id.id; };
   if (gpus.empty()) return "this machine";
-  if (!subjects.front().nic.empty()) return "the paths to that NIC";
+  if (subjects.front().kind == SubjectKind::nic) return "the paths to that NIC";
   return gpus.size() == 1 ? "the GPU " + where(gpus[0]) + " and its pairs"
                           : fmt::format("the pair {} and {}", where(gpus[0]), where(gpus[1]));
 }
@@ -92,28 +90,39 @@ std::string forget(const Host& host, const std::string& part) {
     return "Nothing is stored, so there is nothing to forget.";
 
   const auto conditions = std::make_shared<const Conditions>(memory.conditions_now(now));
-  for (const Subject& subject : subjects) {
+  const auto add = [&](const Subject& subject, const std::string& test) {
     Result result = untested(subject, {Why::forgotten, "its results were forgotten"});
+    result.probe.name = test;
     result.order = memory.record.next_order();
     result.time = utc_now();
     result.conditions = conditions;
     memory.record.results.push_back(std::make_shared<const Result>(std::move(result)));
+  };
+  for (const judge::TestSpec& test : judge::test_table().all()) {
+    if (is_family(part) && test.name.starts_with(part)) add({}, test.name);
   }
+  for (const Subject& subject : is_family(part) ? std::vector<Subject>{} : subjects)
+    add(subject, "");
 
   const Subject& first = subjects.front();
   store::Snapshot snapshot =
       memory.snapshot.value_or(store::Snapshot{{.machine = now}, *conditions});
   Machine& machine = snapshot.report.machine;
-  if (first.kind == SubjectKind::gpu) drop_facts(first.gpus.front(), now, machine);
-  if (first.kind == SubjectKind::node) snapshot = {{.machine = now}, *conditions};
-  const Record kept = diagnose::worth_keeping(memory.record, boot);
-  snapshot.report = diagnose::standing(kept, {.machine = machine}, {.now = snapshot.conditions});
+  if (first.kind == SubjectKind::gpu) drop_facts(first.parts.front(), now, machine);
+  if (first.kind == SubjectKind::nic && shown.machine.nic(part)->lost) {
+    std::erase_if(machine.nics, [&](const Nic& nic) { return nic.name == part; });
+    std::erase_if(machine.nic_paths, [&](const NicPath& path) { return path.nic == part; });
+  }
+  if (part == "all") snapshot = {{.machine = now}, *conditions};
+  const Record kept = judge::worth_keeping(memory.record, boot);
+  snapshot.report = judge::report_on(kept, {.machine = machine}, {.now = snapshot.conditions});
   snapshot.saved = kept.next_order();
   host.store->save(snapshot, kept);
   if (!host.folders.empty()) {
     probe::Journal journal(host.folders.front() / journal_file, boot, 0, true);
     strike_ended_freezes(kept, snapshot.report.machine, journal);
   }
+  if (is_family(part)) return "Forgot the results of the " + part + " tests.";
   return "Forgot what was stored about " + described(subjects) +
          ". What is still here is untested until p2pdoctor check passes it.";
 }

@@ -2,19 +2,19 @@
 
 #include <algorithm>
 
-#include "diagnose/standing.hpp"
+#include "judge/report.hpp"
 
 namespace p2pdoctor::engine {
 namespace {
 
-std::vector<diagnose::OpenFault> open_freezes(const Record& record, const Machine& machine) {
-  auto faults = diagnose::open_faults(record, machine);
+std::vector<judge::FaultHere> open_freezes(const Record& record, const Machine& machine) {
+  auto faults = judge::open_faults(record, machine);
   std::erase_if(faults, [](const auto& fault) { return fault.result->probe.code != Why::froze; });
   return faults;
 }
 
 // With every card here known by its UUID, one that is not among them has been taken out.
-bool is_removed(const diagnose::OpenFault& freeze, const Machine& machine) {
+bool is_removed(const judge::FaultHere& freeze, const Machine& machine) {
   return freeze.gpus.empty() && !machine.pci.empty() &&
          std::ranges::all_of(machine.gpus, [](const Gpu& gpu) { return gpu.uuid.known(); });
 }

@@ -100,7 +100,7 @@ bool lacks_a_loader(const fs::path& program) {
 
 void activate_guard(const Host& host, const Protection& protection) {
   const std::string list =
-      protection.everything ? "all" : hide_list(protection.machine, protection.hidden);
+      protection.everything ? "all" : hide_list(protection.report.machine, protection.hidden);
   const std::string others = environment_variable("LD_PRELOAD");
   ::setenv("P2PDOCTOR_HIDE", list.c_str(), 1);
   const std::string private_name = fmt::format("p2pdoctor-{}", ::geteuid());

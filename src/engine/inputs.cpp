@@ -1,7 +1,7 @@
 #include "engine/inputs.hpp"
 
 #include "collect/collect.hpp"
-#include "diagnose/standing.hpp"
+#include "judge/report.hpp"
 #include "model/text.hpp"
 #include "parse/reader.hpp"
 #include "redact/secrets.hpp"
@@ -14,7 +14,7 @@ Report diagnose_files(const std::vector<std::string>& files, const std::vector<S
   Report report = reader.finish();
   redact::remove_secrets(report);
   for (const Symptom symptom : symptoms) add_once(report.machine.observed, symptom);
-  diagnose::conclude(report);
+  judge::conclude(report);
   return report;
 }
 
@@ -29,7 +29,7 @@ Report check_with_logs(const Host& host, const CheckOptions& options,
   Report report = reader.finish();
   redact::remove_secrets(report);
   std::erase(report.recognised, report_format);
-  diagnose::conclude(report);
+  judge::conclude(report);
   return report;
 }
 

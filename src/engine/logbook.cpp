@@ -1,17 +1,13 @@
 #include "engine/logbook.hpp"
 
-#include "diagnose/speed.hpp"
-#include "diagnose/standing.hpp"
+#include "judge/report.hpp"
 #include "model/error.hpp"
 
 namespace p2pdoctor::engine {
 namespace {
 
 bool is_bad_news(const Result& result) {
-  const auto& figure = result.figure;
-  return result.probe.failed() || result.ends_passes() ||
-         (result.errors && result.errors->fails()) ||
-         (figure && (diagnose::falls_short(*figure) || !diagnose::why_slow(*figure).empty()));
+  return result.ends_passes() || !judge::faults_in(result).empty();
 }
 
 }  // namespace
@@ -51,8 +47,8 @@ void Logbook::append(const Record& news, bool bad) {
 bool Logbook::fold(Report facts) {
   if (!store_) return false;
   facts.machine.passive = false;  // what is stored is asked for proof
-  const Record kept = diagnose::worth_keeping(memory_.record, conditions_->boot);
-  const store::Snapshot snapshot{diagnose::standing(kept, std::move(facts), {.now = *conditions_}),
+  const Record kept = judge::worth_keeping(memory_.record, conditions_->boot);
+  const store::Snapshot snapshot{judge::report_on(kept, std::move(facts), {.now = *conditions_}),
                                  *conditions_, kept.next_order()};
   try {
     store_->save(snapshot, kept);

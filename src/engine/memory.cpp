@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "diagnose/standing.hpp"
 #include "engine/snapshot.hpp"
+#include "judge/report.hpp"
 #include "redact/secrets.hpp"
 
 namespace p2pdoctor::engine {
@@ -17,7 +17,7 @@ Conditions Memory::conditions_now(const Machine& machine) const {
 }
 
 std::vector<Event> Memory::news_in(const Machine& machine) const {
-  std::vector<Event> news = diagnose::new_fatal_events(record, machine);
+  std::vector<Event> news = judge::new_fatal_events(record, machine);
   if (!snapshot || machine.pci.empty() || !snapshot->conditions.same_boot(conditions_of(machine)))
     return news;
   const Machine& earlier = snapshot->report.machine;
@@ -43,8 +43,9 @@ Memory recall(const Host& host, const std::string& boot) {
       {}, std::move(stored.record), {}, std::move(stored.complaints), stored.later_format};
   std::ranges::stable_sort(stored.snapshots, std::greater{}, &store::Snapshot::saved);
   for (store::Snapshot& snapshot : stored.snapshots) {
-    redact::remove_secrets(snapshot.report.machine);  // release 0.1.0 stored them
-    if (snapshot.first_release) memory.record.merge(results_of_first_release(snapshot));
+    if (snapshot.record_version < 2)
+      redact::remove_secrets(snapshot.report.machine);  // release 0.1.0 stored them
+    if (snapshot.record_version == 0) memory.record.merge(results_of_first_release(snapshot));
     if (!memory.snapshot) {
       memory.snapshot = std::move(snapshot);
       continue;

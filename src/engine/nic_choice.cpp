@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "diagnose/standing.hpp"
+#include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "pci/tree.hpp"
@@ -24,11 +24,28 @@ void expect_nics(const Machine& machine, const std::vector<std::string>& names) 
 
 // Only the test that found a fault can clear it, and one check must do for a repaired machine.
 void add_faulty_paths(Machine& machine, const Record& record) {
-  for (const auto& [result, gpus] : diagnose::open_faults(record, machine)) {
-    const auto nic = std::ranges::find(machine.nics, result->subject.nic, &Nic::id);
-    if (nic != machine.nics.end() && !gpus.empty() && machine.gpu(gpus.front()).in_scope)
-      machine.ensure_nic_path({gpus.front(), nic->name});
+  for (const auto& [result, gpus] : judge::open_faults(record, machine)) {
+    for (const Route& route :
+         judge::routes_of(*result, judge::test_table().find(result->probe.name))) {
+      const auto gpu = machine.index_of(route.from);
+      const auto nic = std::ranges::find(machine.nics, route.to.id, &Nic::id);
+      if (gpu && machine.gpu(*gpu).in_scope && nic != machine.nics.end() && !nic->lost)
+        machine.ensure_nic_path({*gpu, nic->name});
+    }
   }
+}
+
+auto same_port(auto& nics, const Nic& nic) {
+  return std::ranges::find_if(nics, [&](const Nic& other) {
+    return other.port == nic.port &&
+           (other.id() == nic.id() || (nic.bus_id && other.bus_id == nic.bus_id));
+  });
+}
+
+void mark_gone(Nic& nic) {
+  nic.state.set(PortState::down, {"sysfs", {}, "it is gone"});
+  nic.rate = {};
+  nic.lost = nic.bus_id && !nic.is_virtual;
 }
 
 }  // namespace
@@ -52,21 +69,37 @@ void choose_nic_paths(Machine& machine, const NicChoice& choice, const Record& r
   pci::trace_paths(machine);
 }
 
-void refresh_nics(const Machine& now, Machine& stored) {
-  // A container may be shown no NIC at all.
-  if (stored.nics.empty() || (now.nics.empty() && now.system.container.is(true))) return;
+// A container is shown only some NICs, or none.
+void add_lost_nics(const Machine& earlier, Machine& now) {
+  for (Nic nic : earlier.nics) {
+    if (same_port(now.nics, nic) != now.nics.end() || (now.system.container.is(true) && !nic.lost))
+      continue;
+    mark_gone(nic);
+    // Another card may have taken its name.
+    if (now.nic(nic.name) && !now.nic(nic.name)->lost)
+      nic.name = nic.bus_id.value_or(BusId{}).text();
+    if (nic.lost) now.nics.push_back(std::move(nic));
+  }
+}
+
+void refresh_nics(const Machine& now, bool same_boot, Machine& stored) {
   if (now.system.peermem.known()) stored.system.peermem = now.system.peermem;
   for (Nic& nic : stored.nics) {
-    const auto same = std::ranges::find_if(now.nics, [&](const Nic& other) {
-      return other.id() == nic.id() && other.port == nic.port;
-    });
-    if (same != now.nics.end()) {
-      nic.state = same->state;
-      nic.rate = same->rate;
-    } else if (!now.system.container.is(true)) {
-      nic.state.set(PortState::down, {"sysfs", {}, "it is gone"});
-      nic.rate = {};
+    if (same_boot && !now.system.container.is(true) && same_port(now.nics, nic) == now.nics.end())
+      mark_gone(nic);
+  }
+  for (const Nic& nic : now.nics) {
+    auto known = same_port(stored.nics, nic);
+    if (known == stored.nics.end()) {
+      const bool name_is_taken = stored.nic(nic.name) && stored.nic(nic.name)->id() != nic.id();
+      known = stored.nics.insert(known, nic);
+      if (name_is_taken) known->name = nic.id();
     }
+    std::tie(known->guid, known->state, known->rate, known->lost) =
+        std::tie(nic.guid, nic.state, nic.rate, nic.lost);
+    for (const PciDevice* device = now.device(nic.bus_id); device && !stored.device(device->bus_id);
+         device = now.device(device->parent))
+      stored.pci.push_back(*device);
   }
 }
 

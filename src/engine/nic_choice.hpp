@@ -16,7 +16,10 @@ struct NicChoice {
 // Gives the machine the paths that a check is to test. Throws InputError for an unknown name.
 void choose_nic_paths(Machine& machine, const NicChoice& choice, const Record& record);
 
-// For `status`: the state of the stored NICs as sysfs shows it now.
-void refresh_nics(const Machine& now, Machine& stored);
+// Lists the NICs that were here earlier in this boot, and are gone.
+void add_lost_nics(const Machine& earlier, Machine& now);
+
+// For `status`: the NICs as sysfs shows them now.
+void refresh_nics(const Machine& now, bool same_boot, Machine& stored);
 
 }  // namespace p2pdoctor::engine

@@ -22,7 +22,7 @@ namespace {
 PairId lower_first(int a, int b) { return {std::min(a, b), std::max(a, b)}; }
 
 void add_denied(const std::string& text, Protection& protection) {
-  const auto pair = pair_meant(protection.machine, protection.numbering, text);
+  const auto pair = pair_meant(protection.report.machine, protection.numbering, text);
   if (!pair)
     throw InputError("--deny: '" + text +
                      "' is not two GPUs of this job; write A-B with the numbers that the program "
@@ -35,23 +35,26 @@ void add_from_file(const std::string& file, Protection& protection) {
   const Machine& saved = report.machine;
   if ((saved.pairs.empty() && saved.nic_paths.empty()) || saved.source == Source::loopback)
     throw InputError(file + " says nothing about pairs of GPUs");
-  if (protection.machine.gpus.empty()) protection.machine = saved;  // env may be run elsewhere
+  if (protection.report.machine.gpus.empty())
+    protection.report.machine = saved;  // env may be run elsewhere
   const auto here = [&](int index) {
     const Gpu& gpu = saved.gpu(index);
-    auto found = gpu_named(protection.machine, gpu.uuid.value_or(""));
+    auto found = gpu_named(protection.report.machine, gpu.uuid.value_or(""));
     if (!found)
-      found =
-          gpu_named(protection.machine, gpu.bus_id ? gpu.bus_id->text() : std::to_string(index));
+      found = gpu_named(protection.report.machine,
+                        gpu.bus_id ? gpu.bus_id->text() : std::to_string(index));
     if (!found)
       throw InputError("GPU " + std::to_string(index) + " of " + file + " is not in this machine");
     return *found;
   };
-  for (const PairId& id : remedy::pairs_to_hide(saved, true))
+  for (const PairId& id : remedy::pairs_to_hide(report.summary, true))
     protection.hidden.insert(lower_first(here(id.from), here(id.to)));
+  for (const SummaryRow& row : report.summary.rows)
+    protection.report.summary.rows.push_back({.workaround = row.workaround});
   for (const NicPath& path : saved.nic_paths) {
-    if (!protection.machine.nic(path.nic)) continue;
+    if (!protection.report.machine.nic(path.nic)) continue;
     const int gpu = here(path.gpu);
-    (protection.machine.ensure_nic_path({gpu, path.nic}) = path).gpu = gpu;
+    (protection.report.machine.ensure_nic_path({gpu, path.nic}) = path).gpu = gpu;
   }
   if (saved.source == Source::live)
     protection.caveats = remedy::caveats_of(report, protection.numbering);
@@ -63,29 +66,26 @@ Machine survey_all_gpus(const Host& host) {
 }
 
 Protection as_told(const Host& host, const ProtectionOptions& options) {
-  Protection protection{survey_all_gpus(host)};
-  protection.numbering = numbering_here(host, protection.machine);
+  Protection protection{{.machine = survey_all_gpus(host)}};
+  protection.numbering = numbering_here(host, protection.report.machine);
   if (!options.from.empty()) add_from_file(options.from, protection);
   for (const std::string& pair : options.deny) {
     protection.everything |= pair == "all";
     if (pair != "all") add_denied(pair, protection);
   }
-  const auto count = static_cast<int>(protection.machine.gpus.size());
+  const auto count = static_cast<int>(protection.report.machine.gpus.size());
   for (int a = 0; protection.everything && a < std::max(count, 2); ++a) {
     for (int b = a + 1; b < std::max(count, 2); ++b) protection.hidden.insert({a, b});
   }
   return protection;
 }
 
-bool hung_in_last_check(const Machine& machine) {
-  const auto hung = [&](const auto& part) {
-    const ProbeResult* worst = worst_of(part.probes);
-    return worst && worst->result == Outcome::hang && worst->code != Why::froze &&
-           part.tested_at == machine.time;
-  };
-  return !machine.events_of(EventKind::driver_hang).empty() ||
-         std::ranges::any_of(machine.pairs, hung) || std::ranges::any_of(machine.gpus, hung) ||
-         std::ranges::any_of(machine.groups, hung) || std::ranges::any_of(machine.nic_paths, hung);
+bool hung_in_last_check(const Report& report) {
+  return !report.machine.events_of(EventKind::driver_hang).empty() ||
+         std::ranges::any_of(report.summary.rows, [&](const SummaryRow& row) {
+           return row.state == State::hang && row.code != Why::froze &&
+                  row.time == report.machine.time;
+         });
 }
 
 // What stands for all GPUs, whichever of them this rank is shown, so that all ranks agree.
@@ -111,16 +111,18 @@ Report standing_verdict(const Host& host, const CheckOptions& options, Protectio
   }
   if (probe::Interruption::requested()) throw std::runtime_error("interrupted");
   protection.pin = pin_answer(host, report.machine);
-  protection.fresh_hang = fresh && hung_in_last_check(report.machine);
+  protection.fresh_hang = fresh && hung_in_last_check(report);
   return report;
 }
 
 Protection from_verdict(const Host& host, const ProtectionOptions& options) {
   Protection protection;
   const Report report = standing_verdict(host, options.check, protection);
-  protection.machine = report.machine;
-  protection.hidden = remedy::pairs_to_hide(report.machine, true);
-  protection.merely_busy = !protection.hidden.empty() && lacks_only_busy_pairs(report.machine);
+  protection.report = report;
+  protection.hidden = remedy::pairs_to_hide(report.summary, true);
+  protection.merely_busy = !protection.hidden.empty() &&
+                           remedy::pairs_to_hide(report.summary, false).empty() &&
+                           lacks_only_busy_pairs(report.machine);
   // Where the driver could not be asked, nothing is known to be safe.
   protection.everything = report.machine.gpus_seen_by_cuda() == 0;
   // The driver is asked for numbers only if there is something to say, and never after a hang.
@@ -137,7 +139,7 @@ Protection choose_protection(const Host& host, const ProtectionOptions& options)
   ::unsetenv("P2PDOCTOR_HIDE");
   Protection protection = options.deny.empty() && options.from.empty() ? from_verdict(host, options)
                                                                        : as_told(host, options);
-  protection.machine.system.environment = host.glance().system.environment;
+  protection.report.machine.system.environment = host.glance().system.environment;
   if (std::string legend = protection.numbering.legend(); !legend.empty())
     protection.caveats.push_back(std::move(legend));
   return protection;

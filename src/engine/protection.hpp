@@ -15,7 +15,7 @@ struct ProtectionOptions {
 };
 
 struct Protection {
-  Machine machine{};  // with the job's own environment
+  Report report{};  // with the job's own environment
   remedy::HiddenPairs hidden{};
   remedy::Numbering numbering{};
   std::vector<std::string> caveats{};

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "diagnose/standing.hpp"
+#include "judge/report.hpp"
 #include "remedy/follow_up.hpp"
 
 namespace p2pdoctor::engine {
@@ -12,7 +12,7 @@ std::vector<Repair> judged_repairs(const Memory& memory, const Conditions& condi
   if (whole.repairs.empty()) return {};
   whole.passive = false;
   Machine machine =
-      diagnose::standing(memory.record, {.machine = std::move(whole)}, {.now = conditions}).machine;
+      judge::report_on(memory.record, {.machine = std::move(whole)}, {.now = conditions}).machine;
   const auto is_open = [](const Pair& pair) {
     return pair.on_pcie() && (pair.faulty() || pair.left_untested());
   };
@@ -26,7 +26,7 @@ std::vector<Repair> judged_repairs(const Memory& memory, const Conditions& condi
                                   std::ranges::none_of(machine.pairs, is_open) &&
                                   std::ranges::none_of(machine.nic_paths, is_open_path),
                       .now = memory.record.next_order()};
-  for (const auto& [result, gpus] : diagnose::open_faults(memory.record, machine)) {
+  for (const auto& [result, gpus] : judge::open_faults(memory.record, machine)) {
     const Pair* pair = gpus.size() > 1 ? machine.pair(gpus[0], gpus[1]) : nullptr;
     const bool to_a_nic = !gpus.empty() && result->subject.kind == SubjectKind::nic_path;
     if (to_a_nic || (pair && pair->on_pcie()))

@@ -2,6 +2,7 @@
 
 #include "diagnose/baseline.hpp"
 #include "diagnose/shortfalls.hpp"
+#include "engine/nic_choice.hpp"
 #include "model/merge.hpp"
 #include "pci/tree.hpp"
 
@@ -95,11 +96,12 @@ void widen(Machine& machine, const Conditions& conditions, const store::Snapshot
   diagnose::keep_unmet_counts(machine, before);
 }
 
-void miss_vanished_gpus(Machine& machine, const Conditions& conditions,
-                        const store::Snapshot& earlier) {
+void miss_vanished_parts(Machine& machine, const Conditions& conditions,
+                         const store::Snapshot& earlier) {
   if (!earlier.conditions.same_boot(conditions)) return;
   const Machine& before = earlier.report.machine;
   add_unlisted_gpus(machine, before, true);
+  add_lost_nics(before, machine);
   for (const Gpu& old : before.gpus) {
     const auto place = machine.index_of(before.id_of(old.index));
     if (!place || machine.gpu(*place).cuda_ordinal.known()) continue;

@@ -1,8 +1,8 @@
 #include "engine/status.hpp"
 
-#include "diagnose/standing.hpp"
 #include "engine/nic_choice.hpp"
 #include "engine/snapshot.hpp"
+#include "judge/report.hpp"
 #include "model/time.hpp"
 
 namespace p2pdoctor::engine {
@@ -21,17 +21,18 @@ std::string why_outdated(const Memory& memory, const Conditions& now) {
 Report status_from(Memory memory, const Machine& now, std::optional<double> max_age) {
   const Conditions conditions = memory.conditions_now(now);
   for (const Event& event : memory.news_in(now)) memory.add_sighting(event, conditions.boot);
-  const diagnose::Outlook outlook{.now = conditions,
-                                  .outdated = why_outdated(memory, conditions),
-                                  .max_age = max_age,
-                                  .clock = seconds_now()};
+  const judge::JudgeOptions options{.now = conditions,
+                                    .outdated = why_outdated(memory, conditions),
+                                    .max_age = max_age,
+                                    .clock = seconds_now()};
   Report facts = memory.snapshot ? std::move(memory.snapshot->report) : Report{.machine = now};
   if (!memory.snapshot) facts.machine.time.clear();
   facts.machine.host = now.host;  // a container may have stored it under a name of its own
   facts.machine.passive = false;
   scope_for(now, facts.machine);
-  if (outlook.outdated.empty()) refresh_nics(now, facts.machine);
-  return diagnose::standing(memory.record, std::move(facts), outlook);
+  refresh_nics(now, memory.snapshot && memory.snapshot->conditions.same_boot(conditions),
+               facts.machine);
+  return judge::report_on(memory.record, std::move(facts), options);
 }
 
 Report status(const Host& host, std::optional<double> max_age) {

@@ -4,10 +4,10 @@
 #include <cstdlib>
 #include <thread>
 
-#include "diagnose/standing.hpp"
 #include "engine/memory.hpp"
 #include "engine/repairs.hpp"
 #include "engine/snapshot.hpp"
+#include "judge/report.hpp"
 #include "pci/tree.hpp"
 #include "probe/inventory.hpp"
 #include "remedy/follow_up.hpp"
@@ -17,7 +17,7 @@ namespace {
 
 bool fabric_is_down(const Host& host) {
   return std::ranges::any_of(
-      diagnose::report_on(survey_machine(host)).findings, [](const Finding& finding) {
+      judge::report_on(survey_machine(host)).findings, [](const Finding& finding) {
         return finding.cause == "fabric-manager" && finding.severity == Severity::error;
       });
 }
@@ -50,7 +50,7 @@ Report diagnose_without_probing(const Host& host) {
   if (memory.snapshot) widen(machine, conditions, *memory.snapshot);
   remedy::gather_repairs(memory.snapshot ? memory.snapshot->report : Report{}, machine);
   machine.repairs = judged_repairs(memory, conditions, machine);
-  return diagnose::standing(memory.record, {.machine = std::move(machine)}, {.now = conditions});
+  return judge::report_on(memory.record, {.machine = std::move(machine)}, {.now = conditions});
 }
 
 void wait_for_fabric(const Host& host, probe::Seconds patience) {

@@ -18,7 +18,7 @@ remedy::Numbering reached_by_cuda(const Machine& machine, bool in_its_order) {
   if (in_its_order)
     std::ranges::sort(order, {}, [&](int index) { return *machine.gpu(index).cuda_ordinal; });
   if (order.size() == machine.gpus.size() && std::ranges::is_sorted(order)) return {};
-  std::vector<GpuId> seen;
+  std::vector<Part> seen;
   seen.reserve(order.size());
   for (const int index : order) seen.push_back(machine.id_of(index));
   return remedy::Numbering(std::move(seen));

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "diagnose/baseline.hpp"
+#include "judge/summary.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 
@@ -13,14 +14,12 @@ namespace {
 void hold_node(const Baseline& baseline, Report& report, Node& node) {
   Machine& machine = report.machine;
   if (machine.source != Source::live) return;  // it is unknown at best, whatever its figures
-  Condition& condition = node.summary.condition;
+
   machine.required.baseline = baseline;
   node.other_hardware = diagnose::fit_baseline(machine);
-  if (!node.other_hardware.empty()) {
-    if (condition.state == State::ok)
-      condition = {.detail = "the baseline is from other hardware: " + node.other_hardware};
-    return;
-  }
+  if (!node.other_hardware.empty())
+    return judge::add_state(node.summary.condition, State::unknown,
+                            "the baseline is from other hardware: " + node.other_hardware);
   for (Measurement& figure : machine.measurements) {
     figure.required = figure.baseline = std::nullopt;  // its own bars are in its saved shortfalls
     diagnose::hold_to_baseline(machine, figure);
@@ -30,14 +29,10 @@ void hold_node(const Baseline& baseline, Report& report, Node& node) {
   }
   node.shortfalls = diagnose::baseline_shortfalls(machine);
   node.not_compared = join(diagnose::not_compared(machine), ", ");
-  // A slow link is the more telling news, and any other problem outranks a shortfall anyway.
-  if (condition.verdict() == Verdict::problem) return;
-  if (!node.shortfalls.empty()) {
-    condition = {.state = State::problem, .detail = node.shortfalls.front().text};
-  } else if (std::string gap = diagnose::baseline_gap(machine);
-             !gap.empty() && condition.state == State::ok) {
-    condition = {.detail = std::move(gap)};
-  }
+  if (!node.shortfalls.empty())
+    judge::add_state(node.summary.condition, State::problem, node.shortfalls.front().text);
+  if (const std::string gap = diagnose::baseline_gap(machine); !gap.empty())
+    judge::add_state(node.summary.condition, State::unknown, gap);
 }
 
 }  // namespace

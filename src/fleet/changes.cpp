@@ -48,7 +48,7 @@ struct Move {
   bool over_pcie = false;
 };
 
-std::string state_word(const Condition& condition) {
+std::string state_word(const Summary& condition) {
   const std::string state(name_of(condition.state));
   return condition.cause.empty() ? state : fmt::format("{} ({})", state, condition.cause);
 }
@@ -126,7 +126,7 @@ class Tally {
     add("hardware", was.platform, {now.platform});
     const auto is_new = [&](std::size_t card) { return !has(was.cards, card); };
     const auto fresh = static_cast<std::size_t>(std::ranges::count_if(now.cards, is_new));
-    if (fresh > 0 && !was.cards.empty() && !was.partial)
+    if (fresh > 0 && !was.cards.empty() && !was.summary.condition.partial)
       add("cards", "as they were", {count_of(fresh, "new card")});
     return found;
   }

@@ -34,8 +34,8 @@ struct Value {
 
   [[nodiscard, gnu::always_inline]] Value find(std::string_view key) const {
     // No comparison reads these, and they are most of a report.
-    const bool unread = key == "sources" || key == "bars" || key == "history" || key == "gids" ||
-                        key == "tested_at" || key == "spread" || key == "share";
+    const bool unread = key == "sources" || key == "peers" || key == "bars" || key == "history" ||
+                        key == "gids" || key == "tested_at" || key == "spread" || key == "share";
     if (unread || !at->IsObject()) return end();
     for (const auto& member : at->GetObject()) {
       if (Value{&member.name}.get<std::string_view>() != key) continue;

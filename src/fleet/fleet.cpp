@@ -78,7 +78,7 @@ void sort_by_condition(Fleet& fleet) {
   std::map<std::string, Broken> broken;
   std::map<std::string, Undecided> undecided;
   for (const NodeSummary& node : fleet.nodes) {
-    const Condition& condition = node.condition;
+    const Summary& condition = node.condition;
     if (node.verdict() == Verdict::unknown) {
       undecided[condition.detail].reason = condition.detail;
       undecided[condition.detail].hosts.names.push_back(node.host);
@@ -106,7 +106,7 @@ Fleet survey(Intake intake, const std::vector<std::string>& expected) {
   compare_peers(nodes, intake.figure_kinds, fleet);
   list_shortfalls(nodes, fleet);
   for (Node& node : nodes) {
-    if (node.partial) fleet.partial.push_back(node.summary.host);
+    if (node.summary.condition.partial) fleet.partial.push_back(node.summary.host);
     fleet.nodes.push_back(std::move(node.summary));
   }
   sort_by_condition(fleet);

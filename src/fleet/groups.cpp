@@ -12,7 +12,7 @@ namespace {
 std::map<std::string, std::string> models_by_id(const std::vector<Node>& nodes) {
   std::map<std::string, std::string> models;
   for (const Node& node : nodes) {
-    if (!node.models.empty() && !node.device_ids.empty() && !node.partial)
+    if (!node.models.empty() && !node.device_ids.empty() && !node.summary.condition.partial)
       models.try_emplace(node.device_ids, node.models);
   }
   return models;
@@ -31,7 +31,7 @@ std::vector<Peers> group_by_hardware(std::vector<Node>& nodes) {
   for (Node& node : nodes) {
     std::string family = node.models;
     if (const auto named = known_models.find(node.device_ids);
-        (family.empty() || node.partial) && named != known_models.end())
+        (family.empty() || node.summary.condition.partial) && named != known_models.end())
       family = named->second;
     if (family.empty()) family = node.device_ids.empty() ? "GPU" : node.device_ids;
     if (!node.platform.empty()) family += " (" + node.platform + ")";

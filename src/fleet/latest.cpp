@@ -4,18 +4,11 @@
 #include <map>
 #include <numeric>
 
+#include "judge/summary.hpp"
 #include "model/hostlist.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {
-
-// A problem stands until a later check has covered the whole node.
-bool replaces(const Node& later, const Node& earlier) {
-  if (earlier.summary.verdict() != Verdict::problem || later.summary.verdict() == Verdict::problem)
-    return true;
-  return later.summary.verdict() == Verdict::ok && !later.partial &&
-         later.summary.time > earlier.summary.time;
-}
 
 // The machines that go by one name. Cloned systems are often all "localhost", and then only their
 // cards tell them apart.
@@ -31,7 +24,10 @@ class Namesakes {
     }
     report.summary.host = nodes[place].summary.host;
     repeated.push_back(report.summary.host);
-    if (replaces(report, nodes[place])) nodes[place] = std::move(report);
+    const NodeSummary& earlier = nodes[place].summary;
+    if (judge::replaces(report.summary.condition, earlier.condition,
+                        report.summary.time > earlier.time))
+      nodes[place] = std::move(report);
   }
 
   std::vector<Node> nodes;
@@ -42,7 +38,9 @@ class Namesakes {
     for (const std::size_t card : report.cards) {
       if (const auto owner = owners_.find(card); owner != owners_.end()) return owner->second;
     }
-    return owners_.empty() || report.cards.empty() || report.partial ? 0 : nodes.size();
+    return owners_.empty() || report.cards.empty() || report.summary.condition.partial
+               ? 0
+               : nodes.size();
   }
 
   std::map<std::size_t, std::size_t> owners_;

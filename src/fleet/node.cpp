@@ -5,7 +5,7 @@
 #include <set>
 
 #include "diagnose/shortfalls.hpp"
-#include "diagnose/standing.hpp"
+#include "judge/summary.hpp"
 #include "model/text.hpp"
 
 namespace p2pdoctor::fleet {
@@ -46,8 +46,7 @@ Node node_of(Report& report) {
   Node node;
   node.summary.host = machine.host;
   node.summary.time = machine.time;
-  node.summary.condition = diagnose::condition_as_saved(report);
-  node.partial = machine.gpus_in_scope().size() < machine.gpus.size();
+  node.summary.condition = judge::summary_as_saved(report);
   describe_hardware(machine, node);
   node.traits = traits_of(machine);
   return node;

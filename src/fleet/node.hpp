@@ -26,7 +26,6 @@ struct FigureKind {
 struct Node {
   NodeSummary summary;
   int gpus = 0;
-  bool partial = false;            // some of its GPUs were hidden from the check, or left out
   std::string models;              // the GPUs' names; empty where the driver gave none
   std::string device_ids;          // the same, as PCI tells it
   std::string platform;            // board and CPU

@@ -22,24 +22,53 @@ std::string variables_text(const Variables& variables) {
   return join(words, " ");
 }
 
-Variables Collective::detours() const {
-  Variables found = environment;
-  std::erase_if(found, [](const auto& variable) {
-    const auto& [name, value] = variable;
-    if (name == nccl::p2p_level) return lower(value) == "sys";
-    if (name == nccl::no_p2p || name == nccl::no_shared_memory) return value == "0";
-    return value != "0" || !has(std::array{nccl::multicast, nccl::cumem, nccl::cumem_host}, name);
-  });
-  return found;
+Variables nccl::route_settings(const Variables& environment) {
+  constexpr std::array narrowing{"NCCL_ALGO",
+                                 "NCCL_PROTO",
+                                 "NCCL_NET",
+                                 "NCCL_IB_DISABLE",
+                                 "NCCL_TOPO_FILE",
+                                 "NCCL_GRAPH_FILE",
+                                 "NCCL_P2P_DIRECT_DISABLE",
+                                 "NCCL_P2P_USE_CUDA_MEMCPY",
+                                 "NCCL_SHM_USE_CUDA_MEMCPY"};
+  Variables settings;
+  for (const char* name : switches) settings[name] = "";
+  for (const auto& [name, value] : environment) {
+    if ((has(switches, name) || has(narrowing, name)) &&
+        !(name.ends_with("DISABLE") && value == "0"))
+      settings[name] = value;
+  }
+  return settings;
+}
+
+std::vector<Way> nccl::ways_of(const std::vector<std::string>& transports) {
+  std::vector ways{Way::nccl};
+  for (const auto& [name, way] :
+       {std::pair("SHM", Way::shm), {"NET", Way::net}, {"NVLS", Way::multicast}}) {
+    if (has(transports, name)) ways.push_back(way);
+  }
+  return ways;
+}
+
+bool nccl::turns_p2p_off(const Variables& settings) {
+  const auto is = [&](const char* name, const char* value) {
+    return settings.contains(name) && lower(settings.at(name)) == value;
+  };
+  return is(no_p2p, "1") || is(p2p_level, "loc") || is(p2p_level, "0");
 }
 
 std::optional<NcclFailure> nccl_failure(const std::vector<Collective>& collectives) {
   const auto latest = std::find_if(collectives.rbegin(), collectives.rend(),
                                    [](const auto& each) { return each.failed() && !each.control; });
-  if (latest == collectives.rend()) return std::nullopt;
-  NcclFailure failure{&*latest, &*latest};
+  return latest == collectives.rend() ? std::nullopt
+                                      : std::optional(nccl_failure(collectives, *latest));
+}
+
+NcclFailure nccl_failure(const std::vector<Collective>& collectives, const Collective& failed) {
+  NcclFailure failure{&failed, &failed};
   for (const Collective& control : collectives) {
-    if (!control.control || control.run != latest->run) continue;
+    if (!control.control || control.run != failed.run) continue;
     if (control.settings.empty()) {
       if (control.failed() && control.gpus.size() < failure.narrowest->gpus.size())
         failure.narrowest = &control;
@@ -47,8 +76,9 @@ std::optional<NcclFailure> nccl_failure(const std::vector<Collective>& collectiv
     }
     failure.controlled = true;
     // A control ends at its first operation that does not pass.
-    if (control.operation == all_operations.back() && control.passed() && failure.cure.empty())
+    if (control.operation == all_operations.back() && control.passed())
       failure.cure = control.settings;
+    if (control.failed() && control.settings == failure.cure) failure.cure.clear();
   }
   return failure;
 }

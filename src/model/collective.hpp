@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "model/environment.hpp"
 #include "model/job.hpp"
 #include "model/probe_result.hpp"
+#include "model/subject.hpp"
 
 namespace p2pdoctor {
 
@@ -29,9 +31,6 @@ inline bool is_group_test(std::string_view name) {
          is_nccl_test(name);
 }
 
-using Variables = std::map<std::string, std::string>;
-std::string variables_text(const Variables& variables);  // "A=1 B=2"
-
 // The settings that take one of NCCL's ways out of use.
 namespace nccl {
 constexpr const char* multicast = "NCCL_NVLS_ENABLE";
@@ -41,6 +40,14 @@ constexpr const char* p2p_level = "NCCL_P2P_LEVEL";
 constexpr const char* no_p2p = "NCCL_P2P_DISABLE";
 constexpr const char* no_shared_memory = "NCCL_SHM_DISABLE";
 constexpr const char* interface = "NCCL_SOCKET_IFNAME";
+inline constexpr std::array switches{multicast, cumem_host, cumem,
+                                     p2p_level, no_p2p,     no_shared_memory};
+
+// Those of a job's settings that choose NCCL's routes. The switches are listed even where unset.
+Variables route_settings(const Variables& environment);
+// The ways that ran, besides P2P, by the transports that its log has named.
+std::vector<Way> ways_of(const std::vector<std::string>& transports);
+bool turns_p2p_off(const Variables& settings);
 }  // namespace nccl
 
 // One operation of the user's NCCL among some GPUs, small and large.
@@ -65,9 +72,6 @@ struct Collective {
 
   [[nodiscard]] bool passed() const { return result == Outcome::pass; }
   [[nodiscard]] bool failed() const { return !passed() && result != Outcome::skipped; }
-  // The user's settings that keep NCCL off one of its ways, about which a pass then says nothing.
-  [[nodiscard]] Variables detours() const;
-
   void fields(auto& field) {
     field("operation", operation);
     field("gpus", gpus);
@@ -106,6 +110,8 @@ struct NcclFailure {
   Variables cure{};             // the smallest change with which all operations passed
   bool controlled = false;      // some change was tried
 };
+NcclFailure nccl_failure(const std::vector<Collective>& collectives, const Collective& failed);
+// Of the latest.
 std::optional<NcclFailure> nccl_failure(const std::vector<Collective>& collectives);
 
 }  // namespace p2pdoctor

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/condition.hpp"
 #include "model/hostlist.hpp"
+#include "model/summary.hpp"
 
 namespace p2pdoctor {
 
@@ -23,7 +23,7 @@ struct Hosts {
 
 struct NodeSummary {
   std::string host;
-  Condition condition;
+  Summary condition;
   int group = 0;
   std::string time;
   std::string source;
@@ -33,7 +33,7 @@ struct NodeSummary {
   void fields(auto& field) {
     field("host", host);
     field("verdict", verdict());
-    condition.fields(field);
+    condition.brief_fields(field);
     field("group", group);
     field("time", time);
     field("source", source);

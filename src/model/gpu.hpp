@@ -73,7 +73,7 @@ struct Gpu {
   bool in_scope = true;
   std::optional<Why> out_of_reach;  // why the check could not test it
 
-  // Only diagnose/standing sets these.
+  // Only the judge sets these.
   GpuVerdict verdict = GpuVerdict::untested;
   std::string reason;
   std::optional<Why> code;

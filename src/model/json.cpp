@@ -135,6 +135,16 @@ void finish_reading(Report& report) {
     add_missing_codes(run);
   }
   for (const Machine& host : report.other_hosts) check_references(host);
+  for (const SummaryRow& row : report.summary.rows) {
+    const std::array fits{true,
+                          !row.gpus.empty(),
+                          row.gpus.size() == 2,
+                          true,
+                          row.gpus.size() == 1 && report.machine.nic(row.nic),
+                          true};
+    expect_json(fits.at(static_cast<std::size_t>(row.subject)), "rows that fit their subjects");
+    for (const int index : row.gpus) expect_gpu(report.machine, index);
+  }
   for (const Finding& finding : report.findings) {
     for (const int index : finding.gpus) expect_gpu(report.machine, index);
     for (const NicPathId& path : finding.nic_paths) expect_gpu(report.machine, path.gpu);

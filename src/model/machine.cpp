@@ -31,29 +31,28 @@ const Gpu* Machine::gpu_at(const std::optional<BusId>& bus_id) const {
   return !bus_id || found == gpus.end() ? nullptr : &*found;
 }
 
-GpuId Machine::id_of(int index) const {
-  if (source == Source::loopback) return {"stand-in-" + std::to_string(index)};
-  return {gpu(index).uuid.value_or(""), gpu(index).bus_id};
+Part Machine::id_of(int index) const {
+  if (source == Source::loopback) return {PartKind::gpu, "stand-in-" + std::to_string(index)};
+  return {PartKind::gpu, gpu(index).uuid.value_or(""), gpu(index).bus_id};
 }
 
-std::optional<int> Machine::index_of(const GpuId& id) const {
+std::optional<int> Machine::index_of(const Part& id) const {
   std::optional<int> in_its_slot;
   for (const Gpu& gpu : gpus) {
-    if (source == Source::loopback ? id_of(gpu.index) == id : gpu.uuid.is(id.uuid))
-      return gpu.index;
-    if (gpu.bus_id == id.bus_id && id_of(gpu.index).same_card(id)) in_its_slot = gpu.index;
+    if (source == Source::loopback ? id_of(gpu.index) == id : gpu.uuid.is(id.id)) return gpu.index;
+    if (gpu.bus_id == id.slot && id_of(gpu.index).same_card(id)) in_its_slot = gpu.index;
   }
   return in_its_slot;
 }
 
 Subject Machine::subject(SubjectKind kind, const std::vector<int>& indices) const {
   Subject subject{kind};
-  for (const int index : indices) subject.gpus.push_back(id_of(index));
+  for (const int index : indices) subject.parts.push_back(id_of(index));
   return subject;
 }
 
 Subject Machine::subject(const NicPathId& path) const {
-  return {SubjectKind::nic_path, {id_of(path.gpu)}, nic(path.nic)->id()};
+  return {SubjectKind::nic_path, {id_of(path.gpu), {PartKind::nic, nic(path.nic)->id()}}};
 }
 
 const Nic* Machine::nic(const std::string& name) const {
@@ -78,6 +77,17 @@ std::vector<int> Machine::gpus_in_scope() const {
     if (gpu.in_scope) indices.push_back(gpu.index);
   }
   return indices;
+}
+
+std::vector<int> Machine::multicast_group() const {
+  std::vector<int> group = gpus_in_scope();
+  std::erase_if(group, [&](int index) { return !gpu(index).multicast.is(true); });
+  // A GPU may claim it and yet have no switch between itself and these others.
+  const bool on_fabric = std::ranges::all_of(group, [&](int index) {
+    return index == group.front() ||
+           (pair(group.front(), index) && !pair(group.front(), index)->on_pcie());
+  });
+  return source == Source::live && group.size() > 1 && on_fabric ? group : std::vector<int>{};
 }
 
 int Machine::gpus_seen_by_cuda() const {

@@ -83,13 +83,14 @@ struct Machine {
   [[nodiscard]] Gpu& gpu(int index) { return gpus.at(static_cast<std::size_t>(index)); }
   [[nodiscard]] const Gpu& gpu(int index) const { return gpus.at(static_cast<std::size_t>(index)); }
   [[nodiscard]] const Gpu* gpu_at(const std::optional<BusId>& bus_id) const;
-  [[nodiscard]] GpuId id_of(int index) const;
-  [[nodiscard]] std::optional<int> index_of(const GpuId& id) const;
+  [[nodiscard]] Part id_of(int index) const;
+  [[nodiscard]] std::optional<int> index_of(const Part& id) const;
   [[nodiscard]] Subject subject(SubjectKind kind, const std::vector<int>& indices) const;
   [[nodiscard]] Subject subject(const NicPathId& path) const;
   // True also for a GPU that a text names by address without saying which one it is.
   [[nodiscard]] bool is_gpu(const std::optional<BusId>& bus_id) const;
   [[nodiscard]] std::vector<int> gpus_in_scope() const;
+  [[nodiscard]] std::vector<int> multicast_group() const;  // empty where none is offered
   [[nodiscard]] int gpus_seen_by_cuda() const;
   [[nodiscard]] std::vector<int> faulty_gpus() const;
   [[nodiscard]] std::size_t count_pairs(PairVerdict verdict) const;

@@ -59,6 +59,8 @@ struct Nic {
   std::vector<NicCounter> counters{};
   Fact<bool> testable{};  // libibverbs opens it, and it has reliable connections
   Fact<bool> dma_buf{};
+  bool is_virtual = false;  // a function that comes and goes with guests and containers
+  bool lost = false;        // it was here earlier in this boot
 
   [[nodiscard]] bool active() const { return state.is(PortState::active); }
   [[nodiscard]] bool inactive() const { return state.known() && !active(); }
@@ -80,6 +82,8 @@ struct Nic {
     field.if_present("counters", counters);
     field("testable", testable);
     field("dma_buf", dma_buf);
+    field.if_present("virtual", is_virtual);
+    field.if_present("lost", lost);
   }
 };
 
@@ -115,7 +119,7 @@ struct NicPath {
   std::optional<PathClass> path{};
   std::optional<std::vector<BusId>> acs_redirect{};
 
-  // Only diagnose/standing sets these.
+  // Only the judge sets these.
   PairVerdict verdict = PairVerdict::untested;
   std::string reason{};
   std::optional<Why> code{};

@@ -33,6 +33,8 @@ std::string regroup(std::string_view values, int from_bits, int to_bits) {
 Report for_packing(Report report) {
   report.findings.clear();
   report.changes.clear();
+  report.summary = {.state = report.summary.state, .rows = report.summary.rows};
+  std::erase_if(report.summary.rows, [](const SummaryRow& row) { return row.test.empty(); });
   for (Measurement& figure : report.machine.measurements) {
     figure.limit = figure.share = figure.spread = std::nullopt;
     if (figure.value) figure.value = std::round(*figure.value * 100) / 100;

@@ -1,4 +1,7 @@
 #include "model/pair.hpp"
+#include <fmt/format.h>
+#include "model/summary.hpp"
+#include "model/text.hpp"
 
 namespace p2pdoctor {
 
@@ -23,6 +26,11 @@ const ProbeResult* Pair::probe(std::string_view name) const {
     if (probe.name == name) return &probe;
   }
   return nullptr;
+}
+
+std::string SummaryRow::label() const {
+  if (subject == SubjectKind::pair) return fmt::format("{}->{}", gpus.at(0), gpus.at(1));
+  return gpus.empty() ? nic : gpu_list(gpus) + (nic.empty() ? "" : " with " + nic);
 }
 
 std::string Pair::label() const { return std::to_string(from) + "->" + std::to_string(to); }

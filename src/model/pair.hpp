@@ -34,6 +34,17 @@ constexpr auto enum_names(P2pStatus /*unused*/) {
 const ProbeResult* worst_of(const std::vector<ProbeResult>& probes);
 PairVerdict verdict_of_failure(Outcome outcome);
 
+struct PairId {
+  int from = 0;
+  int to = 0;
+
+  auto operator<=>(const PairId&) const = default;
+  void fields(auto& field) {
+    field("from", from);
+    field("to", to);
+  }
+};
+
 // `from` starts the access and `to` owns the memory.
 struct Pair {
   int from = 0;
@@ -49,7 +60,7 @@ struct Pair {
   std::vector<ProbeResult> probes;
   std::optional<ProbeResult> control;  // the same bytes through the host, after a failure
 
-  // Only diagnose/standing sets these.
+  // Only the judge sets these.
   PairVerdict verdict = PairVerdict::untested;
   std::string reason;
   std::optional<Why> code;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "model/machine.hpp"
-#include "model/state.hpp"
+#include "model/summary.hpp"
 
 namespace p2pdoctor {
 
@@ -17,11 +17,6 @@ constexpr const char* report_format = "p2pdoctor report";
 
 enum class Severity { info, warning, error };
 constexpr auto enum_names(Severity /*unused*/) { return std::array{"info", "warning", "error"}; }
-
-enum class Confidence { possible, likely, confirmed };
-constexpr auto enum_names(Confidence /*unused*/) {
-  return std::array{"possible", "likely", "confirmed"};
-}
 
 // What a fix is for, in the order to take them: the job runs again, the cause is confirmed, and it
 // is gone for good.
@@ -43,17 +38,6 @@ struct Fix {
     field("aim", aim);
     field.if_present("boot_option", boot_option);
     field.if_present("hides_pairs", hides_pairs);
-  }
-};
-
-struct PairId {
-  int from = 0;
-  int to = 0;
-
-  auto operator<=>(const PairId&) const = default;
-  void fields(auto& field) {
-    field("from", from);
-    field("to", to);
   }
 };
 
@@ -111,7 +95,7 @@ struct Change {
 // The result, the snapshot and the stored verdict. It holds all it takes to diagnose it again.
 struct Report {
   int schema = report_schema;
-  State state = State::unknown;
+  Summary summary{};
   std::string stale{};  // from status: no verdict is stored, or why passes in it have expired
   std::vector<Symptom> symptoms{};
   std::vector<Finding> findings{};
@@ -124,13 +108,18 @@ struct Report {
   std::vector<Machine> earlier_runs{};
   std::vector<Machine> other_hosts{};  // of the same job, where they are in trouble
 
-  [[nodiscard]] Verdict verdict() const { return verdict_of(state); }
+  [[nodiscard]] Verdict verdict() const { return summary.verdict(); }
 
   void fields(auto& field) {
     field("schema", schema);
     Verdict word = verdict();
     field("verdict", word);
-    if (word != verdict()) state = word == Verdict::ok ? State::ok : State::problem;  // just read
+    field("summary", summary);
+    // It was just read, from a report that has no summary.
+    if (word != verdict())
+      summary.state = word == Verdict::ok        ? State::ok
+                      : word == Verdict::unknown ? State::unknown
+                                                 : State::problem;
     field.if_present("stale", stale);
     field("symptoms", symptoms);
     field("findings", findings);

@@ -26,6 +26,10 @@ constexpr auto enum_names(Counter /*unused*/) {
                     "nvlink-recoveries", "nvlink-crc",    "nvlink-bit-errors"};
 }
 
+inline std::string test_name(Counter counter) { return "stress-" + std::string(name_of(counter)); }
+
+constexpr double nic_share = 0.2;  // of the time under load, where there are paths to NICs
+
 struct Count {
   Counter counter = Counter::pcie_replays;
   std::int64_t value = 0;

@@ -148,6 +148,7 @@ Report assemble(Notes notes) {
     report.other_hosts = std::move(saved.other_hosts);
     std::ranges::move(saved.earlier_runs, std::back_inserter(machines));
     machines.push_back(std::move(saved.machine));
+    report.summary.rows = std::move(saved.summary.rows);
     report.findings = std::move(saved.findings);  // those of a later release cannot be made again
     // A report of a text knows no more than that text did.
     if (!saved.recognised.empty() && report.recognised.size() == 1)

@@ -11,7 +11,7 @@
 namespace p2pdoctor::pci {
 namespace {
 
-struct Route {
+struct TreePath {
   const PciDevice* from = nullptr;
   const PciDevice* to = nullptr;
   Devices bridges;
@@ -28,11 +28,11 @@ const PciDevice* root_of(const PciDevice* device, const Devices& above) {
   return top && top->on_root_bus ? top : nullptr;
 }
 
-Route route_of(const Machine& machine, const std::optional<BusId>& from_id,
-               const std::optional<BusId>& to_id) {
+TreePath route_of(const Machine& machine, const std::optional<BusId>& from_id,
+                  const std::optional<BusId>& to_id) {
   const Devices above_from = ancestors(machine, from_id);
   const Devices above_to = ancestors(machine, to_id);
-  Route route;
+  TreePath route;
   route.from = machine.device(from_id);
   route.to = machine.device(to_id);
   route.from_root = root_of(machine.device(from_id), above_from);
@@ -51,16 +51,16 @@ Route route_of(const Machine& machine, const std::optional<BusId>& from_id,
   return route;
 }
 
-Route route_of(const Machine& machine, const Pair& pair) {
+TreePath route_of(const Machine& machine, const Pair& pair) {
   return route_of(machine, machine.gpu(pair.from).bus_id, machine.gpu(pair.to).bus_id);
 }
 
-Route route_of(const Machine& machine, const NicPathId& path) {
+TreePath route_of(const Machine& machine, const NicPathId& path) {
   const Nic* nic = machine.nic(path.nic);
   return route_of(machine, machine.gpu(path.gpu).bus_id, nic ? nic->bus_id : std::nullopt);
 }
 
-std::optional<PathClass> class_of(const Route& route) {
+std::optional<PathClass> class_of(const TreePath& route) {
   constexpr std::size_t ports_of_one_switch = 3;
   if (route.meeting_point) {
     return route.bridges.size() <= ports_of_one_switch ? PathClass::pix : PathClass::pxb;
@@ -73,7 +73,7 @@ std::optional<PathClass> class_of(const Route& route) {
   return from_node == to_node ? PathClass::node : PathClass::sys;
 }
 
-std::optional<std::vector<BusId>> redirecting(const Route& route) {
+std::optional<std::vector<BusId>> redirecting(const TreePath& route) {
   std::vector<BusId> found;
   bool all_seen = route.complete();
   for (const PciDevice* bridge : route.bridges) {
@@ -147,12 +147,12 @@ void prune(Machine& machine) {
 void trace_paths(Machine& machine) {
   if (machine.source == Source::loopback) return;
   for (Pair& pair : machine.pairs) {
-    const Route route = route_of(machine, pair);
+    const TreePath route = route_of(machine, pair);
     if (const auto path = class_of(route)) pair.path.set(*path, {"PCI tree"});
     if (auto bridges = redirecting(route)) pair.acs_redirect = std::move(bridges);
   }
   for (NicPath& path : machine.nic_paths) {
-    const Route route = route_of(machine, path.id());
+    const TreePath route = route_of(machine, path.id());
     if (const auto found = class_of(route)) path.path = found;
     if (auto bridges = redirecting(route)) path.acs_redirect = std::move(bridges);
   }

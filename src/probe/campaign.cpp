@@ -30,8 +30,10 @@ Reply run_ipc(Supervisor& supervisor, Request request) {
 }
 
 Test test_for(const Supervisor& supervisor, Probe which, const std::vector<int>& gpus) {
-  return {std::string(name_of(which)), gpus.size() == 1 ? SubjectKind::gpu : SubjectKind::pair,
-          gpus, std::min(bulk_bytes(which), supervisor.capacity(gpus))};
+  return {std::string(name_of(which)),
+          gpus.size() == 1 ? SubjectKind::gpu : SubjectKind::pair,
+          gpus,
+          {std::min(bulk_bytes(which), supervisor.capacity(gpus))}};
 }
 
 ProbeResult run_probe(Supervisor& supervisor, Probe which, const std::vector<int>& gpus,
@@ -39,7 +41,7 @@ ProbeResult run_probe(Supervisor& supervisor, Probe which, const std::vector<int
   const Request request = supervisor.request(name_of(which), gpus);
   const auto attempt = [&] {
     Reply reply = which == Probe::ipc ? run_ipc(supervisor, request) : supervisor.ask(request);
-    reply.size = test_for(supervisor, which, gpus).size;  // the GPUs may only now be open
+    reply.size = test_for(supervisor, which, gpus).covered.bytes;  // the GPUs may only now be open
     if (reply.result.passed()) reply.result.code = occasion;
     return reply;
   };

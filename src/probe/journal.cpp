@@ -22,17 +22,18 @@ using Words = std::vector<std::string_view>;
 PairKey pair_in(const Words& words) { return {std::string(words[1]), std::string(words[2])}; }
 
 Subject subject_of(const PairKey& key, const std::string& test) {
-  Subject subject{SubjectKind::gpu, {GpuId::from_word(key.first)}};
+  Subject subject{SubjectKind::gpu, {Part::gpu_named(key.first)}};
   if (key.first == key.second)
-    return {test == nic_stress_test ? SubjectKind::group : SubjectKind::gpu, subject.gpus};
+    return {test == nic_stress_test ? SubjectKind::group : SubjectKind::gpu, subject.parts};
   if (key.second.starts_with(nic_prefix) && key.second != nic_prefix)
-    return {SubjectKind::nic_path, subject.gpus, key.second.substr(nic_prefix.size())};
+    return {SubjectKind::nic_path,
+            {subject.parts.front(), {PartKind::nic, key.second.substr(nic_prefix.size())}}};
   const Benchmark* which = find_benchmark(test);
   for (const auto word : split(key.second, ",")) {
-    if (word != unnamed_others) subject.gpus.push_back(GpuId::from_word(std::string(word)));
+    if (word != unnamed_others) subject.parts.push_back(Part::gpu_named(std::string(word)));
   }
   const bool is_pair =
-      subject.gpus.size() == 2 && (which ? which->shape == Shape::pair : !is_group_test(test));
+      subject.parts.size() == 2 && (which ? which->shape == Shape::pair : !is_group_test(test));
   subject.kind = is_pair ? SubjectKind::pair : SubjectKind::group;
   return subject;
 }
@@ -43,13 +44,34 @@ std::int64_t number_at(const Words& words, std::size_t at, std::int64_t absent) 
   return number >= 0 && number < INT64_MAX / 2 ? number : absent;
 }
 
+// BYTES ORDER MICROSECONDS NAME=VALUE...
+Intent intent_in(std::string_view test, const Words& words, std::size_t at, Order written) {
+  Intent intent{std::string(test),
+                {number_at(words, at, 0), static_cast<double>(number_at(words, at + 2, 0)) / 1e6},
+                number_at(words, at + 1, written)};
+  for (at += 3; at < words.size(); ++at) {
+    const std::size_t equals = words[at].find('=');
+    intent.covered.settings.emplace(words[at].substr(0, equals), words[at].substr(equals + 1));
+  }
+  return intent;
+}
+
+std::string details_of(const Intent& intent) {
+  std::string text =
+      fmt::format("{} {} {:.0f}", intent.covered.bytes, intent.order, intent.covered.seconds * 1e6);
+  for (const auto& [name, value] : intent.covered.settings)
+    text += value.empty() ? "" : fmt::format(" {}={}", name, printable(value));
+  return text;
+}
+
 }  // namespace
 
 PairKey key_of(const Subject& subject) {
   std::vector<std::string> others;
-  for (std::size_t i = 1; i < subject.gpus.size(); ++i) others.push_back(subject.gpus[i].word());
-  const std::string first = subject.gpus.at(0).word();
-  if (!subject.nic.empty()) return {first, std::string(nic_prefix) + subject.nic};
+  for (std::size_t i = 1; i < subject.parts.size(); ++i) others.push_back(subject.parts[i].word());
+  const std::string first = subject.parts.at(0).word();
+  if (subject.kind == SubjectKind::nic_path)
+    return {first, std::string(nic_prefix) + others.front()};
   return {first, others.empty() ? first : join(others, ",")};
 }
 
@@ -61,8 +83,8 @@ Journal::Journal(const std::filesystem::path& file, std::string boot_id, int run
   for (const auto& [pair, boot] : passed_)
     kept += fmt::format("passed {} {} {}\n", pair.first, pair.second, boot);
   for (const auto& [pair, intent] : freezes_) {
-    kept += fmt::format("freeze {} {} {} {} {}\n", pair.first, pair.second, intent.test,
-                        intent.size, intent.order);
+    kept += fmt::format("freeze {} {} {} {}\n", pair.first, pair.second, intent.test,
+                        details_of(intent));
   }
   try {
     write_file_atomically(file, kept);
@@ -88,8 +110,7 @@ void Journal::replay(const std::string& text, Order written) {
     } else if (verb == "closed" && words.size() == 2 && !intent.empty() && intent[5] == words[1]) {
       intent.clear();
     } else if (verb == "freeze" && words.size() >= 4) {
-      freezes_[pair_in(words)] = {std::string(words[3]), number_at(words, 4, 0),
-                                  number_at(words, 5, written)};
+      freezes_[pair_in(words)] = intent_in(words[3], words, 4, written);
     } else if ((verb == "passed" || verb == "failed") && words.size() >= 4) {
       freezes_.erase(pair_in(words));
       passed_.erase(pair_in(words));
@@ -104,8 +125,7 @@ void Journal::replay(const std::string& text, Order written) {
     std::erase_if(passed_, [&](const auto& entry) { return entry.second != boot; });
   }
   if (!froze) return;
-  freezes_[pair_in(intent)] = {std::string(intent[3]), number_at(detail, 1, 0),
-                               number_at(detail, 2, written)};
+  freezes_[pair_in(intent)] = intent_in(intent[3], detail, 1, written);
   passed_.erase(pair_in(intent));
 }
 
@@ -121,7 +141,7 @@ Record Journal::freezes_as_results() const {
         .code = Why::froze};
     record.merge({{std::make_shared<const Result>(Result{.subject = subject_of(pair, intent.test),
                                                          .probe = hang,
-                                                         .size = intent.size,
+                                                         .covered = intent.covered,
                                                          .order = intent.order,
                                                          .time = utc_of(intent.order / 1'000'000),
                                                          .conditions = unknown})}});
@@ -145,8 +165,8 @@ void Journal::sync() {
 }
 
 void Journal::intend(const PairKey& pair, const Intent& intent) {
-  append(fmt::format("intent {} {} {} {} {}\ndetail {} {}\n", pair.first, pair.second, intent.test,
-                     boot_id_, run_, intent.size, intent.order));
+  append(fmt::format("intent {} {} {} {} {}\ndetail {}\n", pair.first, pair.second, intent.test,
+                     boot_id_, run_, details_of(intent)));
   sync();
 }
 

@@ -18,7 +18,7 @@ PairKey key_of(const Subject& subject);
 
 struct Intent {
   std::string test{};
-  std::int64_t size = 0;
+  Coverage covered{};
   Order order = 0;
 };
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/report.hpp"
+#include "model/subject.hpp"
 
 namespace p2pdoctor::probe {
 
@@ -112,6 +113,7 @@ struct Reply {
   std::optional<ErrorRate> errors{};
   std::vector<Measurement> figures{};
   std::vector<Reading> readings{};
+  std::optional<Coverage> covered{};  // if that is not what the test set out to cover
 
   void fields(auto& field) {
     field("result", result);

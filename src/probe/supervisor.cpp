@@ -171,13 +171,13 @@ Subject Supervisor::subject_of(const Test& test) const {
 }
 
 void Supervisor::record(const Test& test, const Reply& reply) {
-  Result result{subject_of(test), reply.result, reply.size > 0 ? reply.size : test.size,
-                reply.figure};
+  Result result{subject_of(test), reply.result, reply.covered.value_or(test.covered), reply.figure};
+  if (reply.size > 0) result.covered.bytes = reply.size;
   result.probe.name = test.name;
   result.errors = reply.errors;
   result.collective = reply.collective;
   if (reply.culprit != test.gpus || test.kind == SubjectKind::group)
-    result.culprit = machine_.subject(test.kind, reply.culprit).gpus;
+    result.culprit = machine_.subject(test.kind, reply.culprit).parts;
   // A control only says where to lay the blame, and a group's failure is no one pair's, nor a
   // NIC's failure its GPU's.
   if (!result.probe.is(Probe::control) && test.kind != SubjectKind::nic_path &&
@@ -188,12 +188,15 @@ void Supervisor::record(const Test& test, const Reply& reply) {
 
 Reply Supervisor::run(const Test& test, const std::function<Reply()>& attempt) {
   throw_if_stopped();
-  journal_.intend(key_of(subject_of(test)), {test.name, test.size, hooks_.next_order()});
-  if (const std::string warning = "The journal cannot be written (" + journal_.trouble() +
-                                  "): a freeze would not be remembered.";
-      !journal_.trouble().empty() && !has(machine_.notes, warning)) {
+  journal_.intend(key_of(subject_of(test)), {test.name, test.covered, hooks_.next_order()});
+  if (!journal_.trouble().empty() && test.kind != SubjectKind::gpu) {
+    const std::string trouble = "the journal cannot be written (" + journal_.trouble() +
+                                "), so a freeze would not be remembered";
+    const std::string warning =
+        "Point P2PDOCTOR_STATE_DIR at a folder that can be written: " + trouble + ".";
+    if (!has(machine_.notes, warning)) hooks_.say(warning);
     machine_.note(warning);
-    hooks_.say(warning);
+    if (limits_.needs_journal) throw Stopped(Why::risky, "risky: " + trouble);
   }
   Reply reply;
   try {

@@ -18,6 +18,7 @@ struct Limits {
   Seconds per_probe{10};
   std::optional<Clock::time_point> deadline;
   bool keep_going = false;
+  bool needs_journal = true;  // for any test that could freeze the machine
 
   // Loading the driver and making a context can take long on a healthy machine with many GPUs.
   [[nodiscard]] Seconds start_up() const { return per_probe * 6; }
@@ -48,8 +49,8 @@ struct Test {
   std::string name;
   SubjectKind kind;
   std::vector<int> gpus;
-  std::int64_t size = 0;  // as far as it is known beforehand
-  std::string nic{};      // its name, for a path to one
+  Coverage covered{};  // as far as it is known beforehand
+  std::string nic{};   // its name, for a path to one
 };
 
 // Runs the workers under deadlines. It never loads the driver itself.

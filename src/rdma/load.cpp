@@ -17,7 +17,8 @@ class Load {
       : supervisor_(supervisor),
         run_(supervisor.machine().stress.value()),
         paths_(std::move(paths)),
-        seconds_(seconds) {}
+        seconds_(seconds),
+        planned_(coverage()) {}
 
   // One intent covers it all, so that the journal does not grow with the hours.
   void run() {
@@ -25,10 +26,11 @@ class Load {
     for (const ProvenPath& path : paths_) add_once(gpus, path.id.gpu);
     run_.complete = false;
     try {
-      const ProbeResult last = supervisor_
-                                   .run({std::string(nic_stress_test), SubjectKind::group, gpus},
-                                        [&] { return drive(); })
-                                   .result;
+      const ProbeResult last =
+          supervisor_
+              .run({std::string(nic_stress_test), SubjectKind::group, gpus, planned_},
+                   [&] { return drive(); })
+              .result;
       if (!run_.complete) supervisor_.machine().note("The load ended early: " + last.story() + ".");
     } catch (const probe::Stopped&) {
       record_figures();
@@ -44,6 +46,20 @@ class Load {
     double seconds = 0;
     Measurement last{};
   };
+
+  [[nodiscard]] Coverage coverage() const {
+    Routes routes;
+    std::vector<int> gpus;
+    for (const ProvenPath& path : paths_) {
+      const auto ends = supervisor_.machine().subject(path.id).parts;
+      routes.insert(routes.end(), {{ends[0], ends[0], Way::host}, {ends[0], ends[1], Way::rdma}});
+      gpus.push_back(path.id.gpu);
+    }
+    return {gpus.empty() ? 0 : supervisor_.capacity(gpus),
+            seconds_,
+            {},
+            std::make_shared<const Routes>(std::move(routes))};
+  }
 
   // As many as share no GPU and no NIC, starting with one that has had the least.
   std::vector<ProvenPath> next_wave() {
@@ -63,7 +79,7 @@ class Load {
   probe::Reply drive() {
     const auto began = probe::Clock::now();
     const double before = run_.seconds;
-    const std::size_t all = paths_.size();
+
     const auto is_new = [&](const ProvenPath& path) { return !totals_.contains(path.id); };
     while (!paths_.empty() &&
            (run_.seconds < before + seconds_ || std::ranges::any_of(paths_, is_new))) {
@@ -73,9 +89,7 @@ class Load {
                                                run_.seconds, run_.planned, size_text(run_.bytes)));
     }
     run_.complete = true;
-    if (paths_.size() < all)
-      return {{.reason = "some paths were left out", .code = Why::after_failure}};
-    return {{.result = Outcome::pass}};
+    return {.result = {.result = Outcome::pass}, .covered = coverage()};
   }
 
   // Gives the reply that ends the load, if any. A failure of one path only takes that path out.
@@ -109,15 +123,12 @@ class Load {
   }
 
   [[nodiscard]] probe::Test test_of(const NicPathId& id) const {
-    return {std::string(benchmark::nic_stress),
-            SubjectKind::nic_path,
-            {id.gpu},
-            supervisor_.capacity({id.gpu}),
-            id.nic};
+    return {std::string(benchmark::nic_stress), SubjectKind::nic_path, {id.gpu}, planned_, id.nic};
   }
 
   // A run that was cut short may have seen too little to clear anything.
   void record_figures() {
+    const Coverage covered = coverage();
     for (const auto& [id, total] : totals_) {
       Measurement figure{.test = std::string(benchmark::nic_stress),
                          .bytes = total.last.bytes,
@@ -126,7 +137,9 @@ class Load {
       const ProbeResult whole{.result = Outcome::pass,
                               .bytes = static_cast<std::int64_t>(total.bytes)};
       const ProbeResult cut{.reason = "the load ended early", .code = Why::interrupted};
-      supervisor_.record(test_of(id), {.result = run_.complete ? whole : cut, .figure = figure});
+      supervisor_.record(
+          test_of(id),
+          {.result = run_.complete ? whole : cut, .figure = figure, .covered = covered});
     }
   }
 
@@ -134,6 +147,7 @@ class Load {
   Stress& run_;
   std::vector<ProvenPath> paths_;
   double seconds_;
+  Coverage planned_;
   std::map<NicPathId, Total> totals_;
 };
 

@@ -56,7 +56,7 @@ class PathTest {
     return {std::string(name),
             SubjectKind::nic_path,
             {path_.gpu},
-            supervisor_.capacity({path_.gpu}),
+            {supervisor_.capacity({path_.gpu})},
             path_.nic};
   }
 

@@ -34,11 +34,11 @@ Level least_distance_for_nccl(const Machine& machine, const Pair* pair) {
 }
 
 // The level that NCCL would use if we set none. One between two of ours counts as the nearer.
-Level level_in_force(const Machine& machine) {
-  const Variables tested = nccl_workaround(machine);
+Level level_in_force(const Report& report) {
+  const Variables tested = nccl_workaround(report);
   const auto value_of = [&](const std::string& name) {
     if (tested.contains(name)) return tested.at(name);
-    const Setting* setting = find_setting(machine.system.environment, name);
+    const Setting* setting = find_setting(report.machine.system.environment, name);
     return setting ? setting->value : std::string();
   };
   if (to_integer(value_of("NCCL_P2P_DISABLE")) == 1) return Level::loc;
@@ -52,7 +52,8 @@ Level level_in_force(const Machine& machine) {
   return Level::pxb;
 }
 
-Level allowed_level(const Machine& machine, const HiddenPairs& hidden) {
+Level allowed_level(const Report& report, const HiddenPairs& hidden) {
+  const Machine& machine = report.machine;
   Level nearest = Level::sys;
   for (const PairId& id : hidden)
     nearest = std::min(nearest, least_distance_for_nccl(machine, machine.pair(id.from, id.to)));
@@ -60,7 +61,7 @@ Level allowed_level(const Machine& machine, const HiddenPairs& hidden) {
     return !pair.claimed.is(false) && distance_of(&pair) < nearest;
   });
   if (!keeps_a_pair) return Level::loc;
-  return std::min(static_cast<Level>(static_cast<int>(nearest) - 1), level_in_force(machine));
+  return std::min(static_cast<Level>(static_cast<int>(nearest) - 1), level_in_force(report));
 }
 
 Setting setting_of(Level level) {
@@ -74,10 +75,10 @@ bool hides_nvlink(const Machine& machine, const HiddenPairs& hidden) {
   });
 }
 
-HiddenPairs good_pairs_given_up(const Machine& machine, const HiddenPairs& hidden) {
+HiddenPairs good_pairs_given_up(const Report& report, const HiddenPairs& hidden) {
   HiddenPairs given_up;
-  const Level level = allowed_level(machine, hidden);
-  for (const Pair& pair : machine.pairs) {
+  const Level level = allowed_level(report, hidden);
+  for (const Pair& pair : report.machine.pairs) {
     if (pair.from < pair.to && pair.data_checked() && !hidden.contains({pair.from, pair.to}) &&
         distance_of(&pair) > level)
       given_up.insert({pair.from, pair.to});
@@ -87,41 +88,36 @@ HiddenPairs good_pairs_given_up(const Machine& machine, const HiddenPairs& hidde
 
 }  // namespace
 
-HiddenPairs pairs_to_hide(const Machine& machine, bool untested_too) {
+HiddenPairs pairs_to_hide(const Summary& summary, bool untested_too) {
   HiddenPairs hidden;
-  for (const Pair& pair : machine.pairs) {
-    const bool unproven = pair.verdict == PairVerdict::untested && !pair.claimed.is(false);
-    if (pair.broken() || (untested_too && unproven))
-      hidden.insert({std::min(pair.from, pair.to), std::max(pair.from, pair.to)});
+  for (const SummaryRow& row : summary.rows) {
+    if (row.is_fault() || untested_too) hidden.insert(row.avoid.begin(), row.avoid.end());
   }
   return hidden;
 }
 
-Variables nccl_workaround(const Machine& machine) {
-  Variables settings = nic_workaround(machine);
-  if (machine.multicast && machine.multicast->result.failed()) settings[nccl::multicast] = "0";
-  const auto failure = nccl_failure(machine.collectives);
-  if (!failure) return settings;
-  // Where a broken pair accounts for it, keeping off that pair costs the others less.
-  const std::vector<int>& gpus = failure->narrowest->gpus;
-  const bool accounted_for = std::ranges::any_of(machine.pairs, [&](const Pair& pair) {
-    return pair.broken() && has(gpus, pair.from) && has(gpus, pair.to);
-  });
-  if (!accounted_for) settings.insert(failure->cure.begin(), failure->cure.end());
+Variables nccl_workaround(const Report& report) {
+  Variables settings = nic_workaround(report.machine);
+  for (const SummaryRow& row : report.summary.rows) {
+    for (const auto& [name, value] : row.workaround) {
+      // Two faults may need two levels of P2P. None at all suits both.
+      if (settings.try_emplace(name, value).first->second != value) settings[nccl::no_p2p] = "1";
+    }
+  }
   return settings;
 }
 
-std::vector<Setting> settings_for(const Machine& machine, const HiddenPairs& hidden, Means means) {
+std::vector<Setting> settings_for(const Report& report, const HiddenPairs& hidden, Means means) {
   std::vector<Setting> settings;
-  for (const auto& [name, value] : nccl_workaround(machine)) settings.push_back({name, value});
+  for (const auto& [name, value] : nccl_workaround(report)) settings.push_back({name, value});
   if (hidden.empty()) return settings;
   // Unless told this, NCCL takes NVML's refusal of an NVLink pair as fatal; a 2 would not ask NVML.
   put_setting(settings, means == Means::guard ? Setting{"NCCL_IGNORE_DISABLED_P2P", "1"}
-                                              : setting_of(allowed_level(machine, hidden)));
+                                              : setting_of(allowed_level(report, hidden)));
   // NCCL decides on symmetric memory from NVML alone, whatever the level, and multicast has no
   // pairs.
   settings.push_back({"NCCL_WIN_ENABLE", "0"});
-  if (hides_nvlink(machine, hidden)) put_setting(settings, {nccl::multicast, "0"});
+  if (hides_nvlink(report.machine, hidden)) put_setting(settings, {nccl::multicast, "0"});
   // These two map every peer, whatever --disable-custom-all-reduce says. vLLM's own P2P test is
   // never turned on: it writes across every pair that it sees, the ones that hang included.
   settings.push_back({"VLLM_ALLREDUCE_USE_SYMM_MEM", "0"});
@@ -137,14 +133,15 @@ std::string list_hidden(const Machine& machine, const HiddenPairs& hidden,
 }
 
 // Exports come first and end in semicolons, so that an unquoted `eval $(...)` works too.
-std::string shell_exports(const Machine& machine, const HiddenPairs& hidden,
+std::string shell_exports(const Report& report, const HiddenPairs& hidden,
                           const Numbering& numbering) {
+  const Machine& machine = report.machine;
   std::string text;
-  for (const Setting& setting : settings_for(machine, hidden, Means::variables))
+  for (const Setting& setting : settings_for(report, hidden, Means::variables))
     text += fmt::format("export {};\n", variables_text({{setting.name, setting.value}}));
   if (hidden.empty()) return text;
   text += "# These keep NCCL off the pairs " + list_hidden(machine, hidden, numbering) + ".\n";
-  if (const HiddenPairs given_up = good_pairs_given_up(machine, hidden); !given_up.empty())
+  if (const HiddenPairs given_up = good_pairs_given_up(report, hidden); !given_up.empty())
     text += "# NCCL cannot leave out single pairs, so it also goes without the good pairs " +
             list_hidden(machine, given_up, numbering) + ".\n";
   return text +

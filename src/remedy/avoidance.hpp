@@ -14,22 +14,22 @@ namespace p2pdoctor::remedy {
 // Each pair once, with the lower index first: a pair is hidden both ways.
 using HiddenPairs = std::set<PairId>;
 
-// The pairs that are broken either way round, and with `untested_too` those that the driver may
-// offer and nothing has proved.
-HiddenPairs pairs_to_hide(const Machine& machine, bool untested_too);
+// The pairs of the faults, and with `untested_too` those that the driver may offer and nothing has
+// proved.
+HiddenPairs pairs_to_hide(const Summary& summary, bool untested_too);
 
 // The settings that take NCCL round a fault of its own, of multicast or of a path to a NIC.
-Variables nccl_workaround(const Machine& machine);
+Variables nccl_workaround(const Report& report);
 
 // What keeps NCCL off the pairs: the guard's answers, as under `run`, or its own variables.
 enum class Means { guard, variables };
 
 // Every setting that `run`, `env` and the plan give a job. None allows more than NCCL's default,
 // or than the level that the machine's environment holds.
-std::vector<Setting> settings_for(const Machine& machine, const HiddenPairs& hidden, Means means);
+std::vector<Setting> settings_for(const Report& report, const HiddenPairs& hidden, Means means);
 
 // Exports for `eval`, with comments on what they cost and what they leave exposed.
-std::string shell_exports(const Machine& machine, const HiddenPairs& hidden,
+std::string shell_exports(const Report& report, const HiddenPairs& hidden,
                           const Numbering& numbering);
 
 // "0-1, 2-3"

@@ -9,17 +9,18 @@ namespace p2pdoctor::remedy {
 void plan_avoidance(const Report& report, Plan& plan) {
   const Machine& machine = report.machine;
   const bool unlocated =
-      std::ranges::none_of(machine.pairs, &Pair::broken) &&
+      pairs_to_hide(report.summary, false).empty() &&
       (has(report.symptoms, Symptom::hang) || has(report.symptoms, Symptom::corrupt));
-  const HiddenPairs hidden = pairs_to_hide(machine, unlocated || machine.source == Source::live);
+  const HiddenPairs hidden =
+      pairs_to_hide(report.summary, unlocated || machine.source == Source::live);
   std::string docker;
-  for (const Setting& setting : settings_for(machine, hidden, Means::variables))
+  for (const Setting& setting : settings_for(report, hidden, Means::variables))
     docker += " -e " + variables_text({{setting.name, setting.value}});
   if (docker.empty() || (report.verdict() != Verdict::problem && plan.steps.empty())) return;
   if (hidden.empty()) {
     return plan.now.push_back({.aim = Aim::workaround,
                                .action = "Give NCCL the setting that goes round the failure.",
-                               .commands = {variables_text(nccl_workaround(machine)) + " COMMAND"},
+                               .commands = {variables_text(nccl_workaround(report)) + " COMMAND"},
                                .cost = "Collectives may be slower.",
                                .undo = "Start programs without it."});
   }

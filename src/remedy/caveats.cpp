@@ -19,26 +19,26 @@ Fallback fallback_of(const Pair* pair) {
   return staged && staged->passed() ? Fallback::works : Fallback::untested;
 }
 
-void add_pair_caveats(const Machine& machine, const Numbering& numbering,
+void add_pair_caveats(const Report& report, const Numbering& numbering,
                       std::vector<std::string>& caveats) {
-  const HiddenPairs broken = pairs_to_hide(machine, false);
+  const Machine& machine = report.machine;
+  HiddenPairs told = pairs_to_hide(report.summary, false);
   std::map<std::string, HiddenPairs> by_caveat;
-  for (const PairId& id : pairs_to_hide(machine, true)) {
-    const Pair* there = machine.pair(id.from, id.to);
-    const Pair* back = machine.pair(id.to, id.from);
-    if (!broken.contains(id)) {
-      const Pair* open = there && there->verdict == PairVerdict::untested ? there : back;
+  for (const SummaryRow& row : report.summary.rows) {
+    if (row.subject != SubjectKind::pair || row.avoid.empty()) continue;
+    const PairId id = row.avoid.front();
+    const Fallback worse = std::max(fallback_of(machine.pair(id.from, id.to)),
+                                    fallback_of(machine.pair(id.to, id.from)));
+    if (!row.is_fault() && told.insert(id).second)
       by_caveat[fmt::format("not known to be broken, only untested ({})",
-                            name_of(open->code.value_or(Why::uncovered)))]
+                            name_of(row.code.value_or(Why::uncovered)))]
           .insert(id);
-    } else if (const Fallback worse = std::max(fallback_of(there), fallback_of(back));
-               worse != Fallback::works) {
+    if (row.state >= State::error && worse != Fallback::works)
       by_caveat
           [worse == Fallback::broken
                ? "NOT SAFE even without P2P, since a copy through the host failed too"
                : "broken, and the driver's copy through the host, which takes over, is untested"]
               .insert(id);
-    }
   }
   for (const auto& [caveat, pairs] : by_caveat)
     caveats.push_back(fmt::format("GPUs {}: {}", list_hidden(machine, pairs, numbering), caveat));
@@ -55,10 +55,8 @@ std::vector<std::string> caveats_of(const Report& report, const Numbering& numbe
     return each.empty() ? "a GPU" : join(each, ", ");
   };
   std::vector<std::string> caveats;
-  add_pair_caveats(machine, numbering, caveats);
-  for (const int index : machine.faulty_gpus())
-    caveats.push_back(fmt::format("{} is faulty on its own, and is not hidden", names({index})));
-  const Variables workaround = nccl_workaround(machine);
+  add_pair_caveats(report, numbering, caveats);
+  const Variables workaround = nccl_workaround(report);
   if (!workaround.empty()) {
     caveats.push_back(fmt::format(
         "NCCL gets {}, to go round a failure in the last check{}", variables_text(workaround),
@@ -66,22 +64,31 @@ std::vector<std::string> caveats_of(const Report& report, const Numbering& numbe
   }
   if (workaround.contains("NCCL_IB_HCA"))
     caveats.emplace_back("On separate rails, every host of the job must leave out the same NICs");
-  for (const NicPath& path : machine.nic_paths) {
-    if (path.broken())
-      caveats.push_back(fmt::format("{} cannot use {} directly, and only NCCL is kept from trying",
-                                    names({path.gpu}), path.nic));
-    if (path.code == Why::risky || path.code == Why::marked)
+  for (const SummaryRow& row : report.summary.rows) {
+    const bool of_path = row.subject == SubjectKind::nic_path;
+    if (of_path && (row.code == Why::risky || row.code == Why::marked))
       add_once(caveats, std::string("Paths between GPUs and NICs are untested and NOT avoided; "
                                     "p2pdoctor status says why"));
-  }
-  const auto failure = nccl_failure(machine.collectives);
-  for (const Group& group : machine.groups) {
-    const std::string test = group.probes.empty() ? "" : group.probes.front().name;
-    const bool is_avoided =
-        test == multicast_test || (is_nccl_test(test) && failure && !failure->cure.empty());
-    if (!group.gpus.empty() && !is_avoided)
-      add_once(caveats, fmt::format("A transfer among {} failed, and no one pair is to blame",
-                                    names(group.gpus)));
+    if (!row.is_fault() || !row.workaround.empty() ||
+        (row.subject == SubjectKind::pair && row.state >= State::error))
+      continue;
+    const std::string who =
+        row.gpus.empty() ? row.nic.empty() ? "this machine" : row.nic : names(row.gpus);
+    const char* what = row.state == State::slow ? "slow link" : "fault";
+    add_once(caveats,
+             of_path && row.state >= State::error
+                 ? fmt::format("{} cannot use {} directly, and only NCCL is kept from trying", who,
+                               row.nic)
+             : row.subject == SubjectKind::gpu && row.state >= State::faulty
+                 ? who + " is faulty on its own, and is not hidden"
+             : row.subject == SubjectKind::group && row.state >= State::error
+                 ? fmt::format("A transfer among {} failed, and no one pair is to blame: turning "
+                               "P2P off may NOT avoid that",
+                               who)
+             : !row.avoid.empty()
+                 ? fmt::format(
+                       "The link between {} makes errors: turning P2P off may NOT avoid that", who)
+                 : fmt::format("A {} of {} is NOT avoided; p2pdoctor status shows it", what, who));
   }
   for (const Finding& finding : report.findings) {
     if (finding.severity == Severity::error &&

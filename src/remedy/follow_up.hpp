@@ -2,7 +2,6 @@
 
 // What came of the changes that a plan offered.
 
-#include "model/record.hpp"
 #include "model/report.hpp"
 
 namespace p2pdoctor::remedy {
@@ -13,9 +12,9 @@ void gather_repairs(const Report& last_check, Machine& machine);
 
 // What the tests of the PCIe pairs say.
 struct Trial {
-  Order latest_fault = 0;  // of those that stand
+  std::int64_t latest_fault = 0;  // the order of the last that is open
   bool all_pass = false;
-  Order now = 0;
+  std::int64_t now = 0;
 };
 
 // Brings each repair's state up to date, and drops those that no longer matter.

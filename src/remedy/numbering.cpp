@@ -9,14 +9,14 @@
 namespace p2pdoctor::remedy {
 namespace {
 
-std::string address_of(const GpuId& id) { return id.bus_id ? id.bus_id->text() : id.word(); }
+std::string address_of(const Part& id) { return id.slot ? id.slot->text() : id.word(); }
 
 }  // namespace
 
 std::optional<int> Numbering::of(const Machine& machine, int index) const {
   if (seen_.empty()) return index;
   const auto found =
-      std::ranges::find_if(seen_, [&](const GpuId& id) { return machine.index_of(id) == index; });
+      std::ranges::find_if(seen_, [&](const Part& id) { return machine.index_of(id) == index; });
   return found == seen_.end() ? std::nullopt
                               : std::optional(static_cast<int>(found - seen_.begin()));
 }
@@ -37,7 +37,7 @@ std::string Numbering::legend() const {
   if (seen_.empty()) return "";
   std::vector<std::string> entries;
   entries.reserve(seen_.size());
-  for (const GpuId& id : seen_)
+  for (const Part& id : seen_)
     entries.push_back(fmt::format("{} is {}", entries.size(), address_of(id)));
   return "GPUs are numbered as the program sees them (" + join(entries, ", ") +
          "); a pair with any other goes by bus ids";

@@ -13,7 +13,7 @@ namespace p2pdoctor::remedy {
 class Numbering {
  public:
   Numbering() = default;  // as in a report
-  explicit Numbering(std::vector<GpuId> seen) : seen_(std::move(seen)) {}
+  explicit Numbering(std::vector<Part> seen) : seen_(std::move(seen)) {}
 
   [[nodiscard]] std::optional<int> of(const Machine& machine, int index) const;
   [[nodiscard]] std::string gpu(const Machine& machine, int index) const;   // "GPU 1"
@@ -22,7 +22,7 @@ class Numbering {
   [[nodiscard]] std::string legend() const;
 
  private:
-  std::vector<GpuId> seen_;
+  std::vector<Part> seen_;
 };
 
 }  // namespace p2pdoctor::remedy

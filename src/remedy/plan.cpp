@@ -154,7 +154,8 @@ Plan plan_for(const Report& report) {
 
   const bool unlocated =
       has(report.symptoms, Symptom::hang) || has(report.symptoms, Symptom::corrupt);
-  if (!explained && unlocated && machine.source == Source::text && !machine.has_faults()) {
+  if (!explained && unlocated && machine.source == Source::text &&
+      report.summary.links <= State::problem) {
     // It takes the place of the same advice in the leading finding.
     if (!plan.steps.empty() && plan.steps.front().aim == Aim::test &&
         plan.steps.front().commands.empty())

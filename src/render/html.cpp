@@ -87,7 +87,8 @@ constexpr const char* nic_style =
     ".rdma{fill:none}.rdma:not(.bad){stroke:#6a3d9a;stroke-width:3}"
     ".rdma.untested,.rdma.unavailable{stroke:#888;stroke-width:1.5;stroke-dasharray:2 3}\n";
 
-std::string nic_section(const Machine& machine) {
+std::string nic_section(const Report& report) {
+  const Machine& machine = report.machine;
   const std::vector<Row> rows = nic_table(machine);
   if (rows.empty()) return {};
   std::string html = tag("h2", nic_title(machine)) + R"(<div class="beside"><table class="list">)";
@@ -102,7 +103,7 @@ std::string nic_section(const Machine& machine) {
     html += "</tr>\n";
   }
   html += "</table></div>";
-  for (const auto& lines : {nic_stories(machine), nic_notes(machine)}) {
+  for (const auto& lines : {nic_stories(report), nic_notes(machine)}) {
     for (const std::string& line : lines) html += tag("p", line);
   }
   return html;
@@ -119,8 +120,10 @@ std::string machine_section(const Report& report) {
            : " Rounded: a NIC, with an arc for each path to a GPU, dotted unless it was tested.") +
       "</small></section>" + verdict_map(report.machine) + "</div>\n";
   for (const Pair& pair : report.machine.pairs) html += pair_detail(pair);
-  for (const std::string& story : pair_stories(report.machine)) html += tag("p", story);
-  for (const std::string& line : past_faults(report.machine)) html += tag("p", line);
+  for (const std::string& story : pair_stories(report)) html += tag("p", story);
+  for (const std::string& line : past_faults(report)) html += tag("p", line);
+  for (const std::string& line : clearing_commands(report))
+    html += tag("p", "After a repair, run: " + line);
   return html;
 }
 
@@ -213,7 +216,7 @@ std::string as_html(const Report& report) {
     changes.push_back(change_line(change) +
                       (change.explains ? " (can explain the different result)" : ""));
   html += list_section("Changes", changes) + machine_section(report) +
-          tag("p", unified_memory(machine)) + nic_section(machine) +
+          tag("p", unified_memory(machine)) + nic_section(report) +
           list_section("Collectives", collective_lines(machine));
   if (!report.findings.empty()) html += "<h2>Findings</h2>";
   for (const Finding& finding : report.findings) html += finding_section(finding);

@@ -29,22 +29,11 @@ std::string inert(std::string_view text) {
 }
 
 std::string opening(const Report& report) {
-  const Machine& machine = report.machine;
-  const auto& pairs = machine.pairs;
-  const bool real = machine.source != Source::loopback;
-  if (worst_nic_fault(machine)) return "P2P is broken.";
-  if (real && (std::ranges::any_of(pairs, &Pair::faulty) || !machine.groups.empty()))
-    return "P2P is broken.";
-  // A live test of several GPUs that failed is on no pair, and does not clear them.
-  const bool failed_together = std::ranges::any_of(machine.events, [](const Event& event) {
-    return event.kind == EventKind::test_failed && !event.evidence.line;
-  });
-  const bool verified = real && std::ranges::any_of(pairs, &Pair::data_checked) &&
-                        std::ranges::none_of(pairs, &Pair::left_untested) && !failed_together &&
-                        (machine.source == Source::text ||
-                         std::ranges::none_of(machine.nic_paths, &NicPath::left_untested)) &&
-                        report.stale.empty();
-  return verified ? "P2P is verified, so look elsewhere." : "Could not tell.";
+  const State links = report.summary.links;
+  return links == State::ok        ? "P2P is verified, so look elsewhere."
+         : links <= State::unknown ? "Could not tell."
+         : links == State::problem ? "This machine has a problem."
+                                   : "P2P is broken.";
 }
 
 std::string gpus_and_pairs(const Machine& machine) {
@@ -77,7 +66,8 @@ std::string nics_of(const Machine& machine) {
   return rows.empty() ? "" : fmt::format("\n{}:\n{}", nic_title(machine), markdown_table(rows));
 }
 
-std::string software(const Machine& machine) {
+std::string software(const Report& report) {
+  const Machine& machine = report.machine;
   std::vector<std::string> packages;
   std::vector<std::string> variables;
   for (const Setting& package : machine.system.packages)
@@ -99,11 +89,11 @@ std::string software(const Machine& machine) {
   item("/dev/shm", machine.system.shm_bytes.known() ? size_text(*machine.system.shm_bytes) : "");
   if (const std::string line = unified_memory(machine); !line.empty()) text += "- " + line + "\n";
   item("Speed", slowest_links(machine) + p2p_gain(machine));
-  for (const std::string& story : pair_stories(machine)) item("Pairs", story);
-  for (const auto& lines : {nic_stories(machine), nic_notes(machine)}) {
+  for (const std::string& story : pair_stories(report)) item("Pairs", story);
+  for (const auto& lines : {nic_stories(report), nic_notes(machine)}) {
     for (const std::string& line : lines) item("NICs", line);
   }
-  for (const std::string& line : past_faults(machine)) item("History", line);
+  for (const std::string& line : past_faults(report)) item("History", line);
   return text;
 }
 
@@ -190,7 +180,7 @@ std::string markdown_table(const std::vector<std::vector<std::string>>& rows) {
 std::string as_markdown(const Report& report) {
   const Machine& machine = report.machine;
   std::string text = fmt::format("**{}** {}\n", opening(report), inert(headline(report, true))) +
-                     gpus_and_pairs(machine) + nics_of(machine) + software(machine);
+                     gpus_and_pairs(machine) + nics_of(machine) + software(report);
   for (const std::string& line : collective_lines(machine))
     text += fmt::format("- {}\n", inert(line));
   if (machine.stress) text += "- " + inert(stress_line(machine)) + "\n";
@@ -201,6 +191,8 @@ std::string as_markdown(const Report& report) {
   for (const auto* sentences : {&report.shortfalls, &report.remarks, &machine.notes}) {
     for (const std::string& sentence : *sentences) text += "\nNote: " + inert(sentence) + "\n";
   }
+  for (const std::string& command : clearing_commands(report))
+    text += "\nAfter a repair, run: " + inert(command) + "\n";
   if (!report.next.empty())
     text += "\nTo settle what is open:\n\n```sh\n" + join(report.next, "\n") + "\n```\n";
   text +=

@@ -48,7 +48,8 @@ class Exposition {
   std::set<std::string> written_;
 };
 
-void expose_node(Exposition& out, const Report& report, const Condition& condition) {
+void expose_node(Exposition& out, const Report& report) {
+  const Summary& condition = report.summary;
   out.begin("verdict", "1 for the node's verdict, and 0 for the other two.");
   for (const Verdict verdict : {Verdict::ok, Verdict::problem, Verdict::unknown})
     out.add({{"verdict", name_of(verdict)}}, verdict == report.verdict() ? 1 : 0);
@@ -162,9 +163,9 @@ void expose_nic_paths(Exposition& out, const Machine& machine) {
 
 }  // namespace
 
-std::string as_metrics(const Report& report, const Condition& condition) {
+std::string as_metrics(const Report& report) {
   Exposition out;
-  expose_node(out, report, condition);
+  expose_node(out, report);
   expose_gpus_and_pairs(out, report.machine);
   expose_bandwidth(out, report.machine);
   expose_nics(out, report.machine);

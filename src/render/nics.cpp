@@ -70,15 +70,13 @@ void add_path_rows(const Machine& machine, const Nic& nic, std::vector<Row>& row
 
 }  // namespace
 
-std::optional<PairVerdict> worst_nic_fault(const Machine& machine) {
-  const auto worst = std::ranges::max_element(machine.nic_paths, {}, &NicPath::verdict);
-  if (worst == machine.nic_paths.end() || !worst->faulty()) return std::nullopt;
-  return worst->verdict;
-}
-
 std::string tally_of_nic_paths(const Machine& machine) {
   const std::size_t all = machine.nic_paths.size();
-  if (all == 0 || (machine.source == Source::text && !worst_nic_fault(machine))) return {};
+  if (all == 0 ||
+      (machine.source == Source::text && count_nic_paths(machine, PairVerdict::untested) +
+                                                 count_nic_paths(machine, PairVerdict::verified) ==
+                                             all))
+    return {};
   std::vector<std::string> rest;
   for (const auto verdict : {PairVerdict::hang, PairVerdict::corrupt, PairVerdict::error,
                              PairVerdict::slow, PairVerdict::untested, PairVerdict::unavailable}) {
@@ -117,20 +115,15 @@ std::vector<Row> nic_table(const Machine& machine) {
   return rows;
 }
 
-std::vector<std::string> nic_stories(const Machine& machine) {
-  Stories stories;
-  for (const bool faults : {true, false}) {
-    for (const NicPath& path : machine.nic_paths) {
-      const bool unproven = path.verdict != PairVerdict::verified && machine.source != Source::text;
-      if (path.faulty() != faults || !(faults || unproven)) continue;
-      std::string story(name_of(path.verdict));
-      if (!path.reason.empty()) story += ", " + path.reason;
-      if (faults && !path.tested_at.empty() && path.tested_at != machine.time)
-        story += "; found " + path.tested_at;
-      stories.add(path.label(), story);
-    }
+std::vector<std::string> nic_stories(const Report& report) {
+  Stories refused;
+  for (const NicPath& path : report.machine.nic_paths) {
+    if (path.verdict == PairVerdict::unavailable)
+      refused.add(path.label(), "unavailable, " + path.reason);
   }
-  return stories.lines();
+  std::vector<std::string> lines = row_lines(report, {SubjectKind::nic_path, SubjectKind::nic});
+  std::ranges::move(refused.lines(), std::back_inserter(lines));
+  return lines;
 }
 
 std::vector<std::string> nic_notes(const Machine& machine) {
@@ -163,7 +156,8 @@ std::string port_text(const Nic& nic) {
   return nic.state.known() ? std::string(name_of(*nic.state)) : "";
 }
 
-void write_nics(Terminal& out, const Machine& machine) {
+void write_nics(Terminal& out, const Report& report) {
+  const Machine& machine = report.machine;
   std::vector<Row> rows = nic_table(machine);
   if (rows.empty()) return;
   // Only a speed needs a heading.
@@ -173,7 +167,7 @@ void write_nics(Terminal& out, const Machine& machine) {
   out.line(nic_title(machine), Tone::bold);
   out.table(rows);
   out.gap();
-  for (const std::string& story : nic_stories(machine)) out.paragraph("  ", story);
+  for (const std::string& story : nic_stories(report)) out.paragraph("  ", story);
   for (const std::string& note : nic_notes(machine)) out.paragraph("  ", note, Tone::faint);
 }
 

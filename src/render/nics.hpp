@@ -10,9 +10,6 @@
 
 namespace p2pdoctor::render {
 
-// The worst verdict among the faulty paths, if there are any.
-std::optional<PairVerdict> worst_nic_fault(const Machine& machine);
-
 // "7 of 8 paths to NICs are verified (1 slow)." Empty for a text, which tests none.
 std::string tally_of_nic_paths(const Machine& machine);
 
@@ -22,13 +19,13 @@ std::string nic_title(const Machine& machine);  // says what the tests prove
 std::vector<Row> nic_table(const Machine& machine);
 
 // Paths that are not verified, grouped by what happened to them.
-std::vector<std::string> nic_stories(const Machine& machine);
+std::vector<std::string> nic_stories(const Report& report);
 
 // Error counters that are not zero, and the bridges that redirect a path.
 std::vector<std::string> nic_notes(const Machine& machine);
 
 std::string port_text(const Nic& nic);  // "400 Gb/s", or its state if it is not active
 
-void write_nics(Terminal& out, const Machine& machine);
+void write_nics(Terminal& out, const Report& report);
 
 }  // namespace p2pdoctor::render

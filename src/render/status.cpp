@@ -25,14 +25,9 @@ std::string status_as_text(const Report& report, bool colour) {
                   Tone::faint);
   }
   out.gap();
-  for (const Gpu& gpu : machine.gpus) {
-    const bool only_untested = gpu.left_untested() && report.stale.empty();
-    if (gpu.verdict == GpuVerdict::faulty || only_untested)
-      out.paragraph("  ",
-                    fmt::format("GPU {}: {}, {}", gpu.index, name_of(gpu.verdict), gpu.reason));
-  }
-  for (const std::string& story : pair_stories(machine)) out.paragraph("  ", story);
-  for (const std::string& story : nic_stories(machine)) out.paragraph("  ", story);
+  for (const std::string& line : row_lines(report, {SubjectKind::gpu})) out.paragraph("  ", line);
+  for (const std::string& story : pair_stories(report)) out.paragraph("  ", story);
+  for (const std::string& story : nic_stories(report)) out.paragraph("  ", story);
   if (!machine.nics.empty()) {
     out.paragraph("  ",
                   fmt::format("{}: {} of {} active.", nic_title(machine),
@@ -40,12 +35,12 @@ std::string status_as_text(const Report& report, bool colour) {
                               count_of(machine.nics.size(), "port")),
                   Tone::faint);
   }
-  for (const std::string& line : past_faults(machine)) out.paragraph("  ", line, Tone::faint);
+  for (const std::string& line : past_faults(report)) out.paragraph("  ", line, Tone::faint);
   write_findings(out, report);
   return out.text().substr(0, out.text().find_last_not_of('\n') + 1) + "\n";
 }
 
-std::string as_line(const Condition& condition) {
+std::string as_line(const Summary& condition) {
   std::vector<std::string> parts;
   if (condition.confidence) {
     parts.push_back(fmt::format("{} ({})", condition.cause, name_of(*condition.confidence)));

@@ -59,7 +59,7 @@ std::string text_is_clean(const Report& report) {
              : "No problem shows in this text. It proves no pair good.";
 }
 
-std::string without_pairs(const Report& report) {
+std::string without_pairs(const Report& report, bool after_opening) {
   const Machine& machine = report.machine;
   const auto scope = machine.gpus_in_scope();
   if (report.verdict() == Verdict::problem) return problem_line(report);
@@ -71,21 +71,33 @@ std::string without_pairs(const Report& report) {
     return report.verdict() == Verdict::ok ? text_is_clean(report) : "Could not tell.";
   if (scope.empty()) return "Could not tell: no NVIDIA GPU was found.";
   const Gpu& gpu = machine.gpu(scope.front());
+  const std::string opening =
+      report.verdict() == Verdict::unknown && !after_opening ? "Could not tell. " : "";
   if (gpu.verdict == GpuVerdict::ok)
-    return "One GPU, and it is healthy. P2P needs two, so there are no pairs to test.";
+    return opening + "One GPU, and it is healthy. P2P needs two, so there are no pairs to test.";
   return "One GPU, not tested: " + gpu.reason + ".";
 }
 
-bool lacks_nic_test(const Machine& machine) {
-  return machine.source != Source::text &&
-         std::ranges::any_of(machine.nic_paths, &NicPath::left_untested);
+bool has_row(const Report& report, SubjectKind subject) {
+  return std::ranges::any_of(report.summary.rows, [&](const SummaryRow& row) {
+    return row.subject == subject && !row.suspended;
+  });
+}
+
+// The worst failure or slowness that a test has pinned on something.
+const SummaryRow* worst_of_tests(const Report& report) {
+  const auto found = std::ranges::find_if(report.summary.rows, [](const SummaryRow& row) {
+    return row.is_fault() && row.subject != SubjectKind::node && row.state != State::problem;
+  });
+  return found == report.summary.rows.end() ? nullptr : &*found;
 }
 
 std::string headline_of_gpus(const Report& report, bool after_opening) {
   const Machine& machine = report.machine;
   if (report.verdict() == Verdict::unknown && !report.stale.empty())
     return "Could not tell (" + report.stale + "). Run p2pdoctor check.";
-  if (machine.failure() && !machine.has_faults())
+  const SummaryRow* worst = worst_of_tests(report);
+  if (machine.failure() && !worst)
     return job_line(report) + (machine.source == Source::live && !machine.pairs.empty()
                                    ? " Tested now, " + tally_of_pairs(machine)
                                    : "");
@@ -93,8 +105,10 @@ std::string headline_of_gpus(const Report& report, bool after_opening) {
   const std::string sick =
       faulty.empty() ? ""
                      : gpu_list(faulty) + (faulty.size() == 1 ? " is FAULTY." : " are FAULTY.");
-  if (machine.pairs.empty()) return sick.empty() ? without_pairs(report) : sick;
-  const bool broken = std::ranges::any_of(machine.pairs, &Pair::broken);
+  if (machine.pairs.empty()) return sick.empty() ? without_pairs(report, after_opening) : sick;
+  const bool broken = std::ranges::any_of(report.summary.rows, [](const SummaryRow& row) {
+    return row.is_fault() && row.subject == SubjectKind::pair && row.state >= State::error;
+  });
   if (machine.source == Source::loopback) {
     return fmt::format("Loopback on one GPU: {} of {} passed{}. No link between GPUs was tested.",
                        machine.count_pairs(PairVerdict::verified),
@@ -107,29 +121,18 @@ std::string headline_of_gpus(const Report& report, bool after_opening) {
                                 : tally_of_pairs(machine);
   if (broken) return "Peer-to-peer is BROKEN: " + tally;
   if (!sick.empty()) return sick + " " + tally;
-  if (nccl_failure(machine.collectives)) return "NCCL FAILS on this machine. Without it, " + tally;
-  if (machine.multicast && machine.multicast->result.failed())
-    return "Multicast FAILS. Without it, " + tally;
-  if (!machine.groups.empty()) return "A transfer among several GPUs FAILED. Alone, " + tally;
-  if (machine.count_pairs(PairVerdict::slow) > 0) return "Peer-to-peer is SLOW: " + tally;
+  if (worst && worst->state == State::slow) return "Peer-to-peer is SLOW: " + tally;
+  if (worst && is_nccl_test(worst->test)) return "NCCL FAILS on this machine. Without it, " + tally;
+  if (worst && worst->test == multicast_test) return "Multicast FAILS. Without it, " + tally;
+  if (worst) return "A transfer among several GPUs FAILED. Alone, " + tally;
   if (report.verdict() == Verdict::problem) return problem_line(report) + " " + tally;
   if (report.verdict() == Verdict::unknown)
     return (after_opening ? "" : "Could not tell. ") + tally;
   if (machine.count_pairs(PairVerdict::unavailable) == machine.pairs.size())
     return "No P2P is offered, and nothing is broken: " + tally;
-  const bool works = machine.count_pairs(PairVerdict::verified) > 0 && !lacks_nic_test(machine);
+  const bool works =
+      machine.count_pairs(PairVerdict::verified) > 0 && !has_row(report, SubjectKind::nic_path);
   return (works ? "Peer-to-peer works: " : "No problem found. ") + tally;
-}
-
-// The worst news leads, and among equals that of the GPUs.
-bool nics_lead(const Machine& machine) {
-  const auto worst = worst_nic_fault(machine);
-  if (!worst || std::ranges::any_of(machine.pairs, &Pair::broken) ||
-      !machine.faulty_gpus().empty() || !machine.groups.empty() ||
-      nccl_failure(machine.collectives) ||
-      (machine.multicast && machine.multicast->result.failed()))
-    return false;
-  return worst != PairVerdict::slow || machine.count_pairs(PairVerdict::slow) == 0;
 }
 
 }  // namespace
@@ -144,18 +147,16 @@ std::string short_list(const std::vector<std::string>& labels) {
 std::string headline(const Report& report, bool after_opening) {
   const Machine& machine = report.machine;
   const std::string nics = tally_of_nic_paths(machine);
-  if (nics_lead(machine)) {
+  if (const SummaryRow* worst = worst_of_tests(report);
+      worst && worst->subject == SubjectKind::nic_path) {
     const bool has_pairs = machine.source == Source::live && !machine.pairs.empty();
     return fmt::format("GPUDirect RDMA is {}: {}{}",
-                       worst_nic_fault(machine) == PairVerdict::slow ? "SLOW" : "BROKEN", nics,
+                       worst->state == State::slow ? "SLOW" : "BROKEN", nics,
                        has_pairs ? " Between GPUs, " + tally_of_pairs(machine) : "");
   }
   std::string gpus = headline_of_gpus(report, after_opening);
   if (nics.empty() || (report.verdict() == Verdict::unknown && !report.stale.empty())) return gpus;
-  // A lone GPU may be healthy while its paths are open.
-  const bool open = report.verdict() == Verdict::unknown && machine.pairs.empty() &&
-                    !machine.failure() && lacks_nic_test(machine);
-  return (open && !after_opening ? "Could not tell. " : "") + gpus + " " + nics;
+  return gpus + " " + nics;
 }
 
 void Stories::add(const std::string& label, const std::string& story) {
@@ -190,35 +191,63 @@ std::string unified_memory(const Machine& machine) {
                      count_of(passed, "pair"));
 }
 
-std::vector<std::string> pair_stories(const Machine& machine) {
-  Stories of_pairs;
-  for (const bool faults : {true, false}) {
-    for (const Pair& pair : machine.pairs) {
-      const bool untested = pair.left_untested() && !(machine.passive && pair.claimed.is(false)) &&
-                            machine.source != Source::text;
-      if (faults ? !pair.faulty() : !untested) continue;
-      std::string story = fmt::format("{}, {}", name_of(pair.verdict), pair.reason);
-      if (pair.control)
-        story += pair.control->passed() ? "; through the host the copy is correct"
-                                        : "; the " + pair.control->story();
-      if (faults && !pair.tested_at.empty() && pair.tested_at != machine.time)
-        story += "; found " + pair.tested_at;
-      of_pairs.add(pair.label(), story);
+std::vector<std::string> row_lines(const Report& report, const std::vector<SubjectKind>& subjects) {
+  const Machine& machine = report.machine;
+  Stories stories;
+  for (const SummaryRow& row : report.summary.rows) {
+    const bool of_node = row.subject == SubjectKind::node;
+    const bool goes_unsaid = row.state == State::unproven &&
+                             (machine.source == Source::text || row.subject == SubjectKind::pair);
+    if (row.suspended || !has(subjects, row.subject) || (of_node && row.test.empty()) ||
+        goes_unsaid)
+      continue;
+    const Pair* pair =
+        row.subject == SubjectKind::pair ? machine.pair(row.gpus[0], row.gpus[1]) : nullptr;
+    std::string text = row.reason;
+    if (pair && pair->control && row.state >= State::error)
+      text += pair->control->passed() ? "; through the host the copy is correct"
+                                      : "; the " + pair->control->story();
+    if (row.is_fault() && !row.time.empty() && row.time != machine.time)
+      text += "; found " + row.time;
+    const std::string_view word =
+        row.is_fault() ? name_of(row.state) : name_of(pair ? pair->verdict : PairVerdict::untested);
+    if (of_node || row.subject == SubjectKind::group) {
+      stories.add(row.is_fault() ? "Failed" : "Not proved", text);
+    } else {
+      stories.add(row.label(), fmt::format("{}, {}", word, text));
     }
   }
-  std::vector<std::string> stories;
-  for (const Group& group : machine.groups)
-    stories.push_back(group.reason + "; found " + group.tested_at);
-  std::ranges::move(of_pairs.lines(), std::back_inserter(stories));
-  return stories;
+  return stories.lines();
 }
 
-std::vector<std::string> past_faults(const Machine& machine) {
+std::vector<std::string> pair_stories(const Report& report) {
+  return row_lines(report, {SubjectKind::pair, SubjectKind::group, SubjectKind::node});
+}
+
+std::vector<std::string> clearing_commands(const Report& report) {
+  std::map<std::string, std::vector<std::string>> labels;
+  for (const SummaryRow& row : report.summary.rows) {
+    if (row.is_fault() && !row.clear.empty()) add_once(labels[row.clear], row.label());
+  }
+  std::vector<std::string> lines;
+  lines.reserve(labels.size());
+  for (const auto& [command, subjects] : labels)
+    lines.push_back(printable(fmt::format("{}  # {}", command, short_list(subjects))));
+  return lines;
+}
+
+std::vector<std::string> past_faults(const Report& report) {
+  const Machine& machine = report.machine;
   std::map<std::pair<std::vector<int>, std::string>, std::vector<const PastFault*>> by_subject;
   for (const PastFault& fault : machine.history) {
     if (!fault.cleared_at.empty()) by_subject[{fault.gpus, fault.nic}].push_back(&fault);
   }
-  std::vector<std::string> lines;
+  Stories suspended;
+  for (const SummaryRow& row : report.summary.rows) {
+    if (row.suspended && !row.gpus.empty())
+      suspended.add(row.label(), "a fault is suspended, and counts again when its route is back");
+  }
+  std::vector<std::string> lines = suspended.lines();
   for (const auto& [subject, faults] : by_subject) {
     const auto& [gpus, nic] = subject;
     const PastFault& last = *faults.back();

@@ -25,12 +25,15 @@ class Stories {
   std::vector<std::pair<std::string, std::vector<std::string>>> groups_;
 };
 
-// Pairs that are neither verified nor refused, grouped by what happened to them.
-std::vector<std::string> pair_stories(const Machine& machine);
+// The summary's rows about these subjects, grouped by what happened to them.
+std::vector<std::string> row_lines(const Report& report, const std::vector<SubjectKind>& subjects);
+std::vector<std::string> pair_stories(const Report& report);  // and those of groups and the node
 
-// "Likely cause", "Warning" and so on.
-// One line for each subject that has had faults which are now cleared.
-std::vector<std::string> past_faults(const Machine& machine);
+constexpr const char* clearing_title = "After a repair, these clear the faults";
+std::vector<std::string> clearing_commands(const Report& report);
+
+// One line for each subject that has had faults which are now cleared or suspended.
+std::vector<std::string> past_faults(const Report& report);
 
 std::string nic_paths_of(const Finding& finding);   // "GPU 0 with mlx5_0", or nothing
 std::string culprits(const Finding& finding);       // "rank 2 on node07", or nothing

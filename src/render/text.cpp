@@ -22,6 +22,15 @@ void write_list(Terminal& out, const std::string& title, const std::vector<std::
   for (const std::string& item : items) out.paragraph("  - ", item);
 }
 
+// They are never wrapped, so that they can be copied.
+void write_commands(Terminal& out, const std::string& title,
+                    const std::vector<std::string>& commands) {
+  if (commands.empty()) return;
+  out.gap();
+  out.line(title, Tone::bold);
+  for (const std::string& command : commands) out.line("  " + command);
+}
+
 void write_figures(Terminal& out, const FigureTable& table) {
   std::vector<Row> rows{{{table.corner}}};
   for (const int column : table.columns) rows.front().push_back({std::to_string(column)});
@@ -121,6 +130,7 @@ void write_findings(Terminal& out, const Report& report) {
     out.gap();
     out.paragraph("", remark);
   }
+  write_commands(out, clearing_title, clearing_commands(report));
 }
 
 std::string as_text(const Report& report, bool colour) {
@@ -137,8 +147,8 @@ std::string as_text(const Report& report, bool colour) {
   write_gpus(out, machine);
   write_pair_matrix(out, machine);
   out.gap();
-  for (const std::string& story : pair_stories(machine)) out.paragraph("  ", story);
-  write_nics(out, machine);
+  for (const std::string& story : pair_stories(report)) out.paragraph("  ", story);
+  write_nics(out, report);
   out.gap();
   if (const std::string line = unified_memory(machine); !line.empty()) out.paragraph("", line);
   if (const std::string line = stress_line(machine); !line.empty()) out.paragraph("", line);
@@ -152,14 +162,11 @@ std::string as_text(const Report& report, bool colour) {
 
   write_list(out, "Collectives", collective_lines(machine));
   write_findings(out, report);
-  write_list(out, "History", past_faults(machine));
+  write_list(out, "History", past_faults(report));
   write_list(out, "Limits of this report", machine.notes);
-  if (!report.next.empty()) {
-    out.gap();
-    out.line("Next: the output of these would settle what is open (p2pdoctor explain reads it)",
-             Tone::bold);
-    for (const std::string& command : report.next) out.line("  " + command);
-  }
+  write_commands(out,
+                 "Next: the output of these would settle what is open (p2pdoctor explain reads it)",
+                 report.next);
   out.gap();
   if (const std::string gain = p2p_gain(machine); !gain.empty())
     out.paragraph("", gain, Tone::bold);

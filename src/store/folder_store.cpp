@@ -87,13 +87,13 @@ class Reading {
   }
 
   void add_document(const nlohmann::json& json) {
-    Snapshot snapshot{.report = report_from(json), .first_release = !json.contains("record")};
+    Snapshot snapshot{.report = report_from(json), .record_version = 0};
     Machine& machine = snapshot.report.machine;
     snapshot.conditions = conditions_of(machine);
     snapshot.saved = static_cast<Order>(seconds_of(machine.time).value_or(0) * 1e6);
-    if (!snapshot.first_release) {
+    if (json.contains("record")) {
       Record record;
-      RecordReader().read(json["record"], record);
+      snapshot.record_version = RecordReader().read(json["record"], record);
       FieldReader<nlohmann::json> field{json};
       field("conditions", snapshot.conditions);
       field("saved", snapshot.saved);

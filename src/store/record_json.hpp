@@ -1,17 +1,16 @@
 #pragma once
 
-// A record as JSON, in one piece or several. Results name GPUs and conditions by their place in two
-// tables, which each piece extends. A piece with a "version" starts both afresh.
+// A record as JSON, in one piece or several. Results name parts, conditions and lists of routes by
+// their place in tables, which each piece extends. A piece with a "version" starts them afresh.
 
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
 #include "model/record.hpp"
+#include "store/store.hpp"
 
 namespace p2pdoctor::store {
-
-constexpr int record_version = 1;
 
 class RecordWriter {
  public:
@@ -19,18 +18,24 @@ class RecordWriter {
 
  private:
   bool begun_ = false;
-  std::vector<GpuId> gpus_;
+  std::vector<Part> parts_;
+  std::vector<std::shared_ptr<const Routes>> routes_;
   std::vector<std::shared_ptr<const Conditions>> conditions_;
 };
 
+// Version 1 did not say what a result covered. `ended` is the last order of its run.
+void add_coverage(Result& result, Order ended);
+
 class RecordReader {
  public:
-  // Adds the piece, unsorted. Throws InputError if it is damaged, and LaterFormat if it is of a
-  // later version.
-  void read(const nlohmann::json& json, Record& into);
+  // Adds the piece, unsorted, and gives its version. Throws InputError if it is damaged, and
+  // LaterFormat if it is of a later version.
+  int read(const nlohmann::json& json, Record& into);
 
  private:
-  std::vector<GpuId> gpus_;
+  int version_ = record_version;
+  std::vector<Part> parts_;
+  std::vector<std::shared_ptr<const Routes>> routes_;
   std::vector<std::shared_ptr<const Conditions>> conditions_;
 };
 

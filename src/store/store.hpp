@@ -8,12 +8,14 @@
 
 namespace p2pdoctor::store {
 
+constexpr int record_version = 2;
+
 // The machine as a check last saw it.
 struct Snapshot {
   Report report{};
   Conditions conditions{};
   Order saved = 0;
-  bool first_release = false;  // its results are still inside the report
+  int record_version = store::record_version;  // 0 if its results are still inside the report
 };
 
 struct Stored {

@@ -36,12 +36,17 @@ class Session {
       }
     }
     if (waves_.empty()) waves_.push_back({0, find_benchmark(benchmark::stress_host)});
+    std::set<PairId> links;
+    for (const Wave& wave : waves_)
+      std::ranges::copy(links_of(wave.shift), std::inserter(links, links.end()));
+    planned_ = coverage_of(links, plan.seconds);
   }
 
   // One intent covers it all, so that the journal does not grow with the hours.
   void run() {
     const probe::Test test{std::string(stress_test),
-                           gpus_.size() > 1 ? SubjectKind::group : SubjectKind::gpu, gpus_};
+                           gpus_.size() > 1 ? SubjectKind::group : SubjectKind::gpu, gpus_,
+                           planned_};
     try {
       const ProbeResult last = supervisor_.run(test, [&] { return drive(); }).result;
       if (!run_.complete) machine_.note("The load ended early: " + last.story() + ".");
@@ -69,6 +74,25 @@ class Session {
     return links;
   }
 
+  [[nodiscard]] Coverage coverage_of(const std::set<PairId>& links, double seconds) const {
+    Routes routes;
+    for (const auto& [from, to] : links) {
+      if (is_sound(from, to))
+        routes.push_back(
+            {machine_.id_of(from), machine_.id_of(to), from == to ? Way::host : Way::p2p});
+    }
+    return {supervisor_.capacity(gpus_),
+            seconds,
+            {},
+            std::make_shared<const Routes>(std::move(routes))};
+  }
+
+  // A pass covers only what was done. A fault takes the whole run that found it to clear.
+  [[nodiscard]] Coverage done() const {
+    return coverage_of(driven_,
+                       run_.complete ? plan_.seconds : std::min(run_.seconds, plan_.seconds));
+  }
+
   [[nodiscard]] double elapsed() const {
     return probe::Seconds(probe::Clock::now() - began_).count();
   }
@@ -78,7 +102,6 @@ class Session {
   }
 
   probe::Reply drive() {
-    const bool had_all = takes_every_pair();
     if (auto stuck = read_counters(false)) return *stuck;
     began_ = probe::Clock::now();
     // Short enough for each wave to come several times, and for Ctrl-C to find the links idle.
@@ -99,15 +122,7 @@ class Session {
     for (ErrorRate& rate : *rates_) {
       if (auto ended = rate.fails() ? trace(rate) : std::nullopt) return *ended;
     }
-    // Only a run with every pair in it speaks against an earlier failure of them all.
-    if (!had_all) return {{.reason = "some pairs were left out", .code = Why::after_failure}};
-    return {{.result = Outcome::pass, .bytes = run_.bytes}};
-  }
-
-  [[nodiscard]] bool takes_every_pair() const {
-    return std::ranges::all_of(machine_.pairs, [&](const Pair& pair) {
-      return pair.claimed.is(false) || is_sound(pair.from, pair.to);
-    });
+    return {.result = {.result = Outcome::pass, .bytes = run_.bytes}, .covered = done()};
   }
 
   void send_wave(const Benchmark& mode, const Links& links, double seconds, bool first) {
@@ -138,11 +153,12 @@ class Session {
     for (std::size_t i = 0; i < reply.figures.size(); ++i)
       speeds_.add(links.at(i), wave.mode->name, reply.figures[i], sharers.at(i), step());
     run_.seconds = elapsed();
+    driven_.insert(links.begin(), links.end());
     if (reply.result.passed()) return std::nullopt;
     if (reply.result.result != Outcome::corrupt || reply.culprit.empty()) return reply;
-    const probe::Test test =
-        speeds_.test_of({reply.culprit.front(), reply.culprit.back()}, wave.mode->name);
-    supervisor_.record(test, {reply.result});
+    supervisor_.record(
+        Speeds::test_of({reply.culprit.front(), reply.culprit.back()}, wave.mode->name, planned_),
+        {reply.result});
     return std::nullopt;
   }
 
@@ -157,6 +173,9 @@ class Session {
           "NVML gave no readings, so replays, NVLink errors and heat under load are unknown.");
     std::ranges::move(plan_.read_bridges(machine_), std::back_inserter(reply.readings));
     watch_.take(reply.readings, elapsed(), step(), under_load);
+    for (const ErrorRate& rate : watch_.rates()) {
+      if (rate.fails() && stored_.insert({rate.gpu, rate.counter}).second) record(rate, planned_);
+    }
     next_reading_ = elapsed() + std::min(1.0, plan_.seconds / timeline_steps);
     return std::nullopt;
   }
@@ -176,15 +195,18 @@ class Session {
     return std::nullopt;
   }
 
+  void record(const ErrorRate& rate, const Coverage& covered) {
+    probe::Reply reply{.result = {.result = Outcome::pass}, .errors = rate};
+    if (rate.peer) reply.culprit = {rate.gpu, *rate.peer};
+    supervisor_.record({test_name(rate.counter), SubjectKind::gpu, {rate.gpu}, covered}, reply);
+  }
+
   void record() {
-    speeds_.record(supervisor_);
+    const Coverage covered = done();
+    speeds_.record(supervisor_, covered);
     for (const ErrorRate& rate : rates_.value_or(watch_.rates())) {
-      // A run that was cut short may have seen too little to clear anything.
-      if (!run_.complete && !rate.warns()) continue;
-      probe::Reply reply{.result = {.result = Outcome::pass}, .errors = rate};
-      if (rate.peer) reply.culprit = {rate.gpu, *rate.peer};
-      supervisor_.record(
-          {fmt::format("stress-{}", name_of(rate.counter)), SubjectKind::gpu, {rate.gpu}}, reply);
+      // Without its last reading, a counter has not passed.
+      if (run_.complete || rate.warns()) record(rate, rate.fails() ? planned_ : covered);
     }
   }
 
@@ -194,6 +216,9 @@ class Session {
   Stress& run_;
   std::vector<int> gpus_;
   std::vector<Wave> waves_;
+  Coverage planned_;
+  std::set<PairId> driven_;
+  std::set<std::pair<int, Counter>> stored_;  // the counters whose failure is on disk
   Speeds speeds_;
   const std::vector<Event>& xids_;
   Watch watch_;

@@ -8,17 +8,17 @@
 namespace p2pdoctor::stress {
 namespace {
 
-enum class Way { up, down, between_sockets, unseen };
-using Hop = std::pair<Way, std::string>;
+enum class Leg { up, down, between_sockets, unseen };
+using Hop = std::pair<Leg, std::string>;
 using Route = std::vector<Hop>;
 
 // Each bridge above a GPU stands for a link. A guest's are invented.
-void climb(const Machine& machine, int gpu, Way way, const pci::Devices& not_crossed,
+void climb(const Machine& machine, int gpu, Leg way, const pci::Devices& not_crossed,
            Route& route) {
   route.emplace_back(way, std::to_string(gpu));
   const pci::Devices above = pci::ancestors(machine, machine.gpu(gpu).bus_id);
   if (above.empty() || machine.system.guest.is(true))
-    route.emplace_back(Way::unseen, way == Way::up ? "up" : "down");
+    route.emplace_back(Leg::unseen, way == Leg::up ? "up" : "down");
   for (const PciDevice* bridge : above) {
     if (!has(not_crossed, bridge)) route.emplace_back(way, bridge->bus_id.text());
   }
@@ -34,11 +34,11 @@ Route route_of(const Machine& machine, const Pair& pair, bool reads) {
     return turns_early ? pci::ancestors(machine, machine.gpu(gpu).bus_id) : pci::Devices{};
   };
   Route route;
-  climb(machine, sender, Way::up, shared_with(receiver), route);
-  climb(machine, receiver, Way::down, shared_with(sender), route);
+  climb(machine, sender, Leg::up, shared_with(receiver), route);
+  climb(machine, receiver, Leg::down, shared_with(sender), route);
   if (pair.path.is(PathClass::sys)) {
     const PciDevice* device = machine.device(machine.gpu(sender).bus_id);
-    route.emplace_back(Way::between_sockets,
+    route.emplace_back(Leg::between_sockets,
                        std::to_string(device ? device->numa_node.value_or(0) : 0));
   }
   return route;
@@ -55,7 +55,7 @@ std::vector<int> count_sharers(const Machine& machine, const std::vector<PairId>
     if (const Pair* pair = machine.pair(link.from, link.to)) {
       route = route_of(machine, *pair, reads);
     } else {
-      for (const Way way : {Way::up, Way::down}) climb(machine, link.from, way, {}, route);
+      for (const Leg way : {Leg::up, Leg::down}) climb(machine, link.from, way, {}, route);
     }
     for (const Hop& hop : route) ++flows[hop];
   }

@@ -31,19 +31,14 @@ void Speeds::add(PairId link, const std::string& mode, const Measurement& figure
   }
 }
 
-probe::Test Speeds::test_of(PairId link, const std::string& mode) const {
-  const auto total = totals_.find({link, name_on(link, mode)});
-  probe::Test test{name_on(link, mode),
-                   SubjectKind::pair,
-                   {link.from, link.to},
-                   total == totals_.end() ? 0 : total->second.figure.bytes.value_or(0)};
-  if (link.from == link.to) test = {test.name, SubjectKind::gpu, {link.from}, test.size};
-  return test;
+probe::Test Speeds::test_of(PairId link, const std::string& mode, const Coverage& covered) {
+  if (link.from == link.to) return {name_on(link, mode), SubjectKind::gpu, {link.from}, covered};
+  return {mode, SubjectKind::pair, {link.from, link.to}, covered};
 }
 
-void Speeds::record(probe::Supervisor& supervisor) const {
+void Speeds::record(probe::Supervisor& supervisor, const Coverage& covered) const {
   for (const auto& [key, total] : totals_) {
-    const probe::Test test = test_of(key.first, key.second);
+    const probe::Test test = test_of(key.first, key.second, covered);
     if (total.rate.count == 0 || supervisor.progress().failure(test.gpus)) continue;
     Measurement figure = total.figure;
     figure.test = test.name;
@@ -52,8 +47,8 @@ void Speeds::record(probe::Supervisor& supervisor) const {
     figure.value = total.rate.sum / total.rate.count;
     // Contexts on one GPU take turns, and share no link.
     if (supervisor.machine().source == Source::loopback) figure.alone.reset();
-    supervisor.record(test,
-                      {.result = {.result = Outcome::pass, .bytes = test.size}, .figure = figure});
+    supervisor.record(test, {.result = {.result = Outcome::pass, .bytes = figure.bytes.value_or(0)},
+                             .figure = figure});
   }
   for (const auto& [link, means] : curves_) {
     Curve& curve = run_.speeds.emplace_back(Curve{link.from, far_end(link)});

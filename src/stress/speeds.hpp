@@ -14,11 +14,9 @@ class Speeds {
   void add(PairId link, const std::string& mode, const Measurement& figure, int sharers,
            std::size_t step);
 
-  // A link's test in a mode. Its size is all that has passed there so far.
-  [[nodiscard]] probe::Test test_of(PairId link, const std::string& mode) const;
-
+  static probe::Test test_of(PairId link, const std::string& mode, const Coverage& covered);
   // Gives each link that has not failed its passes and figures, and the run its curves.
-  void record(probe::Supervisor& supervisor) const;
+  void record(probe::Supervisor& supervisor, const Coverage& covered) const;
 
  private:
   struct Mean {

@@ -3,10 +3,10 @@
 #include <gtest/gtest.h>
 
 #include "../unit/scratch.hpp"
-#include "diagnose/standing.hpp"
 #include "engine/forget.hpp"
 #include "engine/protection.hpp"
 #include "engine/status.hpp"
+#include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
@@ -49,16 +49,16 @@ TEST_F(Rules, ASmallerBufferClearsNothing) {
   check();
   world.capacity = mib;
   EXPECT_TRUE(contains(check().machine.pair(0, 1)->reason, "not at 64 MiB"));
-  EXPECT_EQ(status().state, State::corrupt);
+  EXPECT_EQ(status().summary.state, State::corrupt);
 }
 
 TEST_F(Rules, OneCheckRepeatsTheBenchmarkThatFailedAtItsSize) {
   world.defects = {{{0, 1}, peer_write, Effect::corrupt, 200 * mib}};
   bench(peer_write, 256 * mib);
-  EXPECT_EQ(bench(peer_write).state, State::corrupt);
-  EXPECT_EQ(check().state, State::corrupt);
+  EXPECT_EQ(bench(peer_write).summary.state, State::corrupt);
+  EXPECT_EQ(check().summary.state, State::corrupt);
   world.defects.clear();
-  EXPECT_EQ(check().state, State::ok);
+  EXPECT_EQ(check().summary.state, State::ok);
 }
 
 TEST_F(Rules, AFaultThatComesBackStandsUntilTheConditionsChange) {
@@ -66,14 +66,14 @@ TEST_F(Rules, AFaultThatComesBackStandsUntilTheConditionsChange) {
     world.defects = {{{1, 2}, "vmm"}};
     check();
     world.defects.clear();
-    EXPECT_EQ(check().state, after_passing);
+    EXPECT_EQ(check().summary.state, after_passing);
   }
   const auto history = status().machine.history;
   ASSERT_EQ(history.size(), 2U);
   EXPECT_TRUE(!history[0].cleared_at.empty() && history[1].stands && history[1].intermittent);
   ++world.acs;
   EXPECT_EQ(pair(1, 2), PairVerdict::corrupt);
-  EXPECT_EQ(check().state, State::ok);
+  EXPECT_EQ(check().summary.state, State::ok);
 }
 
 TEST_F(Rules, TwentyFaultsAreRemembered) {
@@ -86,23 +86,23 @@ TEST_F(Rules, TwentyFaultsAreRemembered) {
     world.reboot();
   }
   EXPECT_EQ(check().machine.history.size(), 20U);
-  EXPECT_EQ(status().state, State::ok);
+  EXPECT_EQ(status().summary.state, State::ok);
 }
 
 TEST_F(Rules, InLoopbackNoLinkIsSlow) {
   world.defects = {{{0}, peer_write, Effect::slow}};
   const bench::Plan plan{{find_benchmark(peer_write), find_benchmark("p2p_off_memcpy_ce")}};
-  EXPECT_EQ(check({.loopback = 2, .benchmarks = plan}).state, State::unproven);
-  EXPECT_EQ(check({.benchmarks = plan}).state, State::slow);
+  EXPECT_EQ(check({.loopback = 2, .benchmarks = plan}).summary.state, State::unproven);
+  EXPECT_EQ(check({.benchmarks = plan}).summary.state, State::slow);
 }
 
 TEST_F(Rules, AShortfallStandsUntilItsFigureIsReachedOrLessIsAsked) {
-  EXPECT_EQ(bench(peer_write, 0, {.min_bandwidth = 30}).state, State::problem);
+  EXPECT_EQ(bench(peer_write, 0, {.min_bandwidth = 30}).summary.state, State::problem);
   bench("p2p_off_memcpy_ce");
   EXPECT_EQ(check().shortfalls.size(), 1U);
-  EXPECT_EQ(status().state, State::problem);
+  EXPECT_EQ(status().summary.state, State::problem);
   bench(peer_write, 0, {.min_bandwidth = 20});
-  EXPECT_EQ(status().state, State::ok);
+  EXPECT_EQ(status().summary.state, State::ok);
 }
 
 TEST_F(Rules, ADemandForGpusOutlivesAPlainCheckAndARestart) {
@@ -110,27 +110,27 @@ TEST_F(Rules, ADemandForGpusOutlivesAPlainCheckAndARestart) {
   check({.required = {.gpus = 3}});
   world.reboot();
   EXPECT_TRUE(contains(join(check().machine.notes, " "), "An earlier demand stands"));
-  EXPECT_EQ(status().state, State::problem);
+  EXPECT_EQ(status().summary.state, State::problem);
   world.present = {0, 1, 2};
   check();
-  EXPECT_EQ(status().state, State::ok);
+  EXPECT_EQ(status().summary.state, State::ok);
 }
 
 TEST_F(Rules, TurningP2pOffIsARepairThatLastsWhileItIsOff) {
   world.defects = {{{0, 1}, "copy-read"}};
   check();
   world.offers_p2p = false;
-  EXPECT_EQ(check({.passive = true}).state, State::corrupt);
-  EXPECT_EQ(check().state, State::ok);
+  EXPECT_EQ(check().summary.state, State::ok);
+  EXPECT_TRUE(status().summary.rows.at(0).suspended);
   world.offers_p2p = true;
-  EXPECT_EQ(check({.passive = true}).state, State::corrupt);
+  EXPECT_EQ(check({.passive = true}).summary.state, State::corrupt);
 }
 
 TEST_F(Rules, AFaultyGpuIsNoConcernOfACheckThatLeavesItOut) {
   world.defects = {{{2}, "alone"}};
   check();
-  EXPECT_EQ(check({.gpus = {0, 1}}).state, State::ok);
-  EXPECT_EQ(status().state, State::faulty);
+  EXPECT_EQ(check({.gpus = {0, 1}}).summary.state, State::ok);
+  EXPECT_EQ(status().summary.state, State::faulty);
 }
 
 TEST_F(Rules, AnXidStandsForAUserWhoCannotReadTheLog) {
@@ -138,12 +138,12 @@ TEST_F(Rules, AnXidStandsForAUserWhoCannotReadTheLog) {
   world.xids = {1};
   engine::check(root, {.passive = true});
   world.log_is_readable = false;
-  EXPECT_EQ(diagnose::condition_of(status()).cause, "gpu-lost");
-  EXPECT_EQ(check().state, State::ok);
+  EXPECT_EQ(status().summary.cause, "gpu-lost");
+  EXPECT_EQ(check().summary.state, State::ok);
   world.log_is_readable = true;
-  EXPECT_EQ(status().state, State::ok);
+  EXPECT_EQ(status().summary.state, State::ok);
   world.xids = {1, 1};
-  EXPECT_EQ(status().state, State::problem);
+  EXPECT_EQ(status().summary.state, State::problem);
 }
 
 TEST_F(Rules, AFailedGroupNeverSendsAnyoneToLookElsewhere) {
@@ -154,18 +154,18 @@ TEST_F(Rules, AFailedGroupNeverSendsAnyoneToLookElsewhere) {
     EXPECT_TRUE(render::as_markdown(report).starts_with("**P2P is broken."));
   }
   world.defects.clear();
-  EXPECT_EQ(check({.gpus = {0, 1}}).state, State::ok);
-  EXPECT_EQ(status().state, State::corrupt);
+  EXPECT_EQ(check({.gpus = {0, 1}}).summary.state, State::ok);
+  EXPECT_EQ(status().summary.state, State::corrupt);
 }
 
 TEST_F(Rules, AFreezeAmongSeveralGpusGatesTheNextRun) {
   freeze_in(all_to_one, host);
-  EXPECT_EQ(status().state, State::hang);
-  EXPECT_EQ(bench(all_to_one).state, State::hang);
-  EXPECT_EQ(check().state, State::hang);
+  EXPECT_EQ(status().summary.state, State::hang);
+  EXPECT_EQ(bench(all_to_one).summary.state, State::hang);
+  EXPECT_EQ(check().summary.state, State::hang);
   EXPECT_FALSE(tried.contains(all_to_one));
-  EXPECT_EQ(check({.force = {.marked = true}}).state, State::ok);
-  EXPECT_EQ(bench(all_to_one).state, State::ok);
+  EXPECT_EQ(check({.force = {.marked = true}}).summary.state, State::ok);
+  EXPECT_EQ(bench(all_to_one).summary.state, State::ok);
 }
 
 TEST_F(Rules, AFreezeInRootsJournalGatesAUsersCheck) {
@@ -174,16 +174,16 @@ TEST_F(Rules, AFreezeInRootsJournalGatesAUsersCheck) {
   EXPECT_EQ(report.machine.pair(0, 1)->code, Why::froze);
   EXPECT_EQ(report.machine.pair(0, 1)->probes.size(), 1U);
   EXPECT_FALSE(tried.contains(peer_write));
-  EXPECT_EQ(check({.force = {.marked = true}}).state, State::ok);
-  EXPECT_EQ(status().state, State::ok);
-  EXPECT_EQ(engine::status(root).state, State::hang);
+  EXPECT_EQ(check({.force = {.marked = true}}).summary.state, State::ok);
+  EXPECT_EQ(status().summary.state, State::ok);
+  EXPECT_EQ(engine::status(root).summary.state, State::hang);
 }
 
 TEST_F(Rules, TakingOutTheCardThatFrozeIsARepair) {
   freeze_in(peer_write, host);
   world.present = {1, 2};
   world.reboot();
-  EXPECT_EQ(check().state, State::ok);
+  EXPECT_EQ(check().summary.state, State::ok);
 }
 
 TEST_F(Rules, ForgettingLeavesUntestedEvenWhatRootHasStored) {
@@ -214,7 +214,7 @@ TEST_F(Rules, AClockSetBackReordersNothing) {
   host.store->save(stored.snapshots.at(0), stored.record);
   world.defects = {{{0, 1}, "ipc"}};
   check();
-  EXPECT_EQ(status().state, State::corrupt);
+  EXPECT_EQ(status().summary.state, State::corrupt);
 }
 
 TEST_F(Rules, ProtectionChecksAgainOnlyWhereThatCouldHelp) {
@@ -231,9 +231,9 @@ TEST_F(Rules, ASavedReportThatLeavesAPairOutIsNotOk) {
   report.machine.pairs.pop_back();
   report.machine.measurements.clear();
   Report saved = report_from_json(report_to_json(report));
-  EXPECT_EQ(diagnose::condition_as_saved(saved).state, State::unknown);
-  diagnose::conclude(report);
-  EXPECT_EQ(report.state, State::unknown);
+  EXPECT_EQ(judge::summary_as_saved(saved).state, State::unknown);
+  judge::conclude(report);
+  EXPECT_EQ(report.summary.state, State::unknown);
 }
 
 }  // namespace

@@ -1,24 +1,12 @@
 #include "world.hpp"
 
-#include <unistd.h>
-
 #include "model/error.hpp"
+#include "model/text.hpp"
 #include "model/time.hpp"
 #include "store/folder_store.hpp"
 
 namespace p2pdoctor::fake {
 namespace {
-
-using probe::Reply;
-using probe::Request;
-
-Cards visible_cards(const World& world) {
-  Cards cards;
-  for (const int card : world.present) {
-    if (!world.hidden.contains(card)) cards.push_back(card);
-  }
-  return cards;
-}
 
 Machine from_sysfs(const World& world) {
   Machine machine;
@@ -29,7 +17,7 @@ Machine from_sysfs(const World& world) {
   machine.pci.emplace_back().acs_control.set(world.acs << 8, {"/sys"});
   for (const int card : world.present) {
     PciDevice& device = machine.pci.emplace_back();
-    device.bus_id = World::id_of(card).bus_id.value();
+    device.bus_id = World::id_of(card).slot.value();
     device.vendor = nvidia_vendor;
     device.class_code = 0x0302;
     device.driver = "nvidia";
@@ -37,6 +25,14 @@ Machine from_sysfs(const World& world) {
     for (auto* fact : {&link.generation, &link.max_generation}) fact->set(4, {"/sys"});
     for (auto* fact : {&link.width, &link.max_width}) fact->set(16, {"/sys"});
     device.link = link;
+  }
+  for (const auto& [name, value] : world.environment)
+    machine.system.environment.push_back({name, value});
+  for (const int number : world.nics) {
+    Nic& nic = machine.nics.emplace_back(
+        Nic{World::nic_name(number), 1, BusId{0, 16U + static_cast<unsigned>(number), 0, 0}});
+    nic.state.set(PortState::active, {"/sys"});
+    machine.system.peermem.set(world.peermem, {"/sys"});
   }
   return machine;
 }
@@ -46,7 +42,7 @@ bool read_log(const World& world, Machine& machine) {
   std::erase_if(machine.events, std::mem_fn(&Event::in_kernel_log));
   for (const int card : world.xids) {
     machine.record({.kind = EventKind::xid,
-                    .device = World::id_of(card).bus_id,
+                    .device = World::id_of(card).slot,
                     .code = 79,
                     .evidence = {std::string(kernel_log_source), 1, "fallen off the bus"}});
   }
@@ -57,10 +53,12 @@ Machine from_driver(const World& world, bool cuda) {
   Machine machine;
   machine.driver.cuda_version.set(12000, {"CUDA"});
   for (const int card :
-       cuda ? visible_cards(world) : Cards(world.present.begin(), world.present.end())) {
-    Gpu& gpu = machine.ensure_gpu(World::id_of(card).bus_id.value());
-    gpu.uuid.set(World::id_of(card).uuid, {"driver"});
+       cuda ? world.visible() : Cards(world.present.begin(), world.present.end())) {
+    Gpu& gpu = machine.ensure_gpu(World::id_of(card).slot.value());
+    gpu.uuid.set(World::id_of(card).id, {"driver"});
     gpu.exclusive.set(world.exclusive, {"driver"});
+    gpu.multicast.set(world.has_fabric, {"driver"});
+    for (auto* offered : {&gpu.gpudirect, &gpu.dma_buf}) offered->set(true, {"driver"});
     (cuda ? gpu.cuda_ordinal : gpu.smi_index).set(gpu.index, {"driver"});
     for (int other = 0; cuda && other < gpu.index; ++other) {
       machine.ensure_pair(gpu.index, other);
@@ -70,103 +68,40 @@ Machine from_driver(const World& world, bool cuda) {
   for (Pair& pair : machine.pairs) {
     pair.claimed.set(world.offers_p2p, {"CUDA"});
     pair.atomics_claimed = pair.claimed;
+    if (world.has_fabric) pair.transport = Transport::nvlink;
   }
   return machine;
 }
 
-class Worker final : public probe::WorkerLink {
- public:
-  Worker(World& world, std::string role, int journal)
-      : world_(world), role_(std::move(role)), journal_(journal) {}
-
-  void send(const Request& request) override { request_ = request; }
-  std::optional<Reply> poll() override {
-    if (!world_.answers(role_, request_)) return Reply{{.result = Outcome::hang}};
-    return answer();
-  }
-  [[nodiscard]] bool hung_up() const override { return false; }
-  void ask_to_leave() override {}
-  void kill() override {}
-  bool wait_for_exit(probe::Clock::time_point /*until*/) override { return true; }
-  [[nodiscard]] std::string how_it_ended() const override { return {}; }
-  [[nodiscard]] int pid() const override { return 0; }
-
- private:
-  Reply answer() {
-    namespace job = probe::job;
-    Reply reply{{.result = Outcome::pass}};
-    const std::string& name = request_.job;
-    const std::int64_t asked = request_.bytes > 0 ? request_.bytes : world_.capacity;
-    if (name == job::list_gpus) {
-      reply.listing = from_driver(world_, role_ == probe::role::cuda);
-    } else if (name == job::open || name == job::size_up) {
-      reply.size = std::min(asked, 4 * world_.capacity);
-    } else if (name == job::measure) {
-      reply = try_out(request_.test, std::min(asked, 4 * world_.capacity));
-    } else if (const auto which = enum_from<Probe>(name)) {
-      reply = try_out(name, std::min(world_.capacity, bulk_bytes(*which)));
-    } else if (name == job::ipc_verify && request_.round == 1) {
-      reply = try_out("ipc", std::min(world_.capacity, bulk_bytes(Probe::ipc)));
-    }
-    return reply;
-  }
-
-  Reply try_out(const std::string& test, std::int64_t size) {
-    Trial trial{{}, test, size};
-    for (const probe::Slot& slot : request_.gpus)
-      trial.cards.push_back(visible_cards(world_).at(static_cast<std::size_t>(slot.ordinal)));
-    if (world_.tests_before_kill-- == 0) die(trial);
-    for (const Defect& defect : world_.defects) {
-      const bool leads = defect.cards == Cards{trial.cards.front()};
-      if (defect.test == test && size >= defect.from_size && (leads || defect.cards == trial.cards))
-        trial.effect = defect.effect;
-    }
-    world_.on_trial(trial);
-    constexpr std::array outcomes{Outcome::pass, Outcome::pass, Outcome::corrupt, Outcome::error,
-                                  Outcome::hang};
-    Reply reply{.result = {.result = outcomes.at(static_cast<std::size_t>(trial.effect))},
-                .size = size};
-    if (reply.result.passed() && request_.job == probe::job::measure) {
-      const bool staged = find_benchmark(test)->staged;
-      reply.figure = {.value = trial.effect == Effect::slow ? 1 : staged ? 12 : 25, .bytes = size};
-    }
-    return reply;
-  }
-
-  // A real worker closes the intent of a supervisor that was killed, unless it goes down too.
-  [[noreturn]] void die(Trial trial) {
-    const std::string closing = probe::Journal::closing_record(request_.run);
-    if (world_.kill_is_a_freeze) {
-      trial.effect = Effect::hang;
-      trial.froze = true;
-      if (trial.test == name_of(Probe::alone)) trial.size = 0;  // the GPU was not open yet
-      world_.reboot();
-      world_.on_trial(trial);
-    } else if (journal_ >= 0 && ::write(journal_, closing.data(), closing.size()) < 0) {
-      throw std::runtime_error("the journal cannot be written");
-    }
-    throw Killed{};
-  }
-
-  World& world_;
-  std::string role_;
-  int journal_;
-  Request request_;
-};
+bool meets(const Trial& trial, const Defect& defect, double seconds) {
+  const Benchmark* which = find_benchmark(trial.test);
+  const bool has_leader =
+      which || trial.load > 0 || trial.test == nic_stress_test || !is_group_test(trial.test);
+  return defect.test == trial.test && defect.nic == trial.nic &&
+         defect.transport == trial.transport &&
+         std::ranges::all_of(defect.cards, [&](int card) { return has(trial.cards, card); }) &&
+         (!has_leader || defect.cards.front() == trial.cards.front()) &&
+         trial.size >= defect.from_size && seconds >= defect.from_seconds &&
+         trial.load >= defect.from_load;
+}
 
 class MemoryStore final : public store::Store {
  public:
-  explicit MemoryStore(const World& world) : world_(world) {}
+  explicit MemoryStore(World& world) : world_(world) {}
 
   store::Stored load() override { return stored_; }
   void append(const Record& news, bool /*sync*/) override {
     expect_room();
-    for (const ResultRef& result : news.results) stored_.record.results.push_back(result);
+    for (const ResultRef& result : news.results) {
+      stored_.record.results.push_back(result);
+      world_.all_results.results.push_back(result);
+    }
     for (const Sighting& sighting : news.sightings) stored_.record.sightings.push_back(sighting);
   }
   void save(const store::Snapshot& snapshot, const Record& record) override {
     expect_room();
     stored_ = {{snapshot}, record};
+    world_.all_results.merge({record.results});
   }
   bool withdraw_passes() override {
     Result result = untested({}, {Why::withdrawn, "withdrawn"});
@@ -183,14 +118,66 @@ class MemoryStore final : public store::Store {
     if (world_.disk_is_full) throw InputError("the disk is full");
   }
 
-  const World& world_;
+  World& world_;
   store::Stored stored_;
 };
 
 }  // namespace
 
-GpuId World::id_of(int card) {
-  return {"GPU-" + std::string(1, static_cast<char>('a' + card)),
+bool World::put_through(Trial& trial) {
+  const auto found = std::ranges::find_if(
+      defects, [&](const Defect& defect) { return meets(trial, defect, load_seconds); });
+  if (found != defects.end()) {
+    trial.effect = found->effect;
+    found->seen |= !disk_is_full;
+    showed_a_defect = true;
+  } else {
+    passes[{trial.test, trial.cards}] = {boot, driver, acs};
+  }
+  on_trial(trial);
+  return found != defects.end();
+}
+
+bool World::can_show(const Defect& defect) const {
+  return std::ranges::all_of(defect.cards, [&](int card) { return present.contains(card); }) &&
+         (offers_p2p || (!defect.needs_p2p && defect.from_load == 0)) &&
+         present.size() >= defect.from_load &&
+         (defect.nic.empty() || nics.contains(defect.nic.back() - '0')) &&
+         (peermem || !defect.test.starts_with("peermem"));
+}
+
+bool World::has_passed(const std::string& test, const Cards& cards) const {
+  return passes.contains({test, cards}) &&
+         passes.at({test, cards}) == std::array{boot, driver, acs};
+}
+
+std::string World::transport_under(const Variables& settings) const {
+  const auto is_on = [&](const char* name) {
+    return settings.contains(name) && settings.at(name) == "1";
+  };
+  return offers_p2p && !is_on(nccl::no_p2p) ? "P2P" : is_on(nccl::no_shared_memory) ? "NET" : "SHM";
+}
+
+Cards World::visible() const {
+  Cards cards;
+  std::ranges::set_difference(present, hidden, std::back_inserter(cards));
+  return cards;
+}
+
+Machine World::listing(const std::string& role) const {
+  return role == probe::role::rdma ? Machine{} : from_driver(*this, role == probe::role::cuda);
+}
+
+void World::end_run() {
+  hidden.clear();
+  environment.clear();
+  driven.clear();
+  tests_before_kill = -1;
+  disk_is_full = false;
+}
+
+Part World::id_of(int card) {
+  return {PartKind::gpu, "GPU-" + std::string(1, static_cast<char>('a' + card)),
           BusId{0, static_cast<unsigned>(card + 1), 0, 0}};
 }
 
@@ -199,11 +186,12 @@ engine::Host World::host(const std::vector<std::filesystem::path>& folders) {
       .inspect = [this] { return from_sysfs(*this); },
       .glance = [this] { return from_sysfs(*this); },
       .read_log = [this](Machine& machine) { return read_log(*this, machine); },
-      .launch = [this](const std::string& role,
-                       int journal) { return std::make_unique<Worker>(*this, role, journal); },
+      .launch = [this](const std::string& role, int journal) { return launch(role, journal); },
       .store = folders.empty() ? std::make_shared<MemoryStore>(*this) : store::store_in(folders),
       .folders = folders,
-      .voice = {.say = [this](const std::string& message) { said.push_back(message); }}};
+      .voice = {.say = [this](const std::string& message) { said.push_back(message); }},
+      .read_aer = [](const Machine&) { return std::vector<Reading>(); },
+      .find_nccl = [] { return std::string("nccl"); }};
 }
 
 }  // namespace p2pdoctor::fake

@@ -4,8 +4,8 @@
 #include <cstdlib>
 
 #include "diagnose/compare.hpp"
-#include "diagnose/standing.hpp"
 #include "fleet/scanner.hpp"
+#include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "parse/input.hpp"
@@ -38,8 +38,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
     return 0;
   }
   redact::remove_secrets(report);
-  diagnose::conclude(report);
-  if (!report.earlier_runs.empty()) diagnose::compare(report.earlier_runs.front(), report);
+  judge::conclude(report);
+  if (!report.earlier_runs.empty())
+    diagnose::compare(judge::report_on(report.earlier_runs.front()), report);
   if (render::as_text(report, false).find('\033') != std::string::npos) std::abort();
   // What we write, we must be able to read. Large reports would only slow the search.
   if (report.machine.gpus.size() <= 4)

@@ -57,7 +57,7 @@ class Bench(Case):
     def test_an_older_gpu_skips_the_tma_cases_and_says_why(self) -> None:
         names = [name for name in run([DOCTOR, "bench", "--list"]).out.split() if name.endswith(("_tma", "_counted"))]
         done = bench(SMALL, "--test", ",".join([*names, "device_local_read_sm"]))
-        self.assert_no_alarm(done)
+        self.assertEqual((done.code, done.report["findings"]), (3, []))
         self.assertEqual((len(names), set(done.verdicts.values())), (7, {"verified"}))
         for name in names:
             self.assertEqual({(m["value"], m["reason"].endswith("capability 9.0, and this GPU has 8.6")) for m in figures(done, name).values()}, {(None, True)})

@@ -32,6 +32,17 @@ class Layers(Case):
         self.assertEqual(done.code, 1)
         self.assertIn("render may not include diagnose/cause.hpp", done.err)
 
+    def test_a_reader_of_the_summary_may_not_judge(self) -> None:
+        lines = (
+            '#include "model/record.hpp"',
+            "if (machine.has_faults())",
+            "pair.verdict = x;",
+            "report.summary.state = State::ok;",
+        )
+        for folder in ("render", "remedy", "fleet", "cli"):
+            done = self.check({f"{folder}/a.cpp": "\n".join(lines)})
+            self.assertEqual(done.err.count(f"{folder} may only read the summary"), len(lines))
+
     def test_an_unknown_folder_fails_and_so_does_its_user(self) -> None:
         done = self.check({"misc/a.hpp": "", "cli/main.cpp": '#include "misc/a.hpp"\n'})
         self.assertEqual(done.code, 1)

@@ -88,7 +88,7 @@ class Healthy(Nccl):
             shutil.rmtree(self.state_folder, ignore_errors=True)
             done = self.check({**SMALL, **change}, flag)
             (only,) = done.report["collectives"]
-            self.assertEqual((done.code, only["result"]), (0, "skipped"))
+            self.assertEqual((done.code, only["result"]), (3, "skipped"))
             self.assertIn(reason, only["reason"])
             self.assertNotIn("cleared", " ".join(done.report["remarks"]))
         self.assertEqual(self.check(SMALL, f"--nccl={self.folder}/absent").code, 2)

@@ -163,7 +163,7 @@ class Forget(Story):
 
 class Files(Story):
     def test_a_later_format_is_never_overwritten_and_never_ok(self) -> None:
-        edits = [('"schema": 1', '"schema": 2'), ('"version":1', '"version":2')]
+        edits = [('"schema": 1', '"schema": 2'), ('"version":2', '"version":3')]
         for old, new in [*edits, ('"verdict": "verified"', '"verdict": "flaky"')]:
             with self.subTest(new=new):
                 self.start_healthy(gpus(2))
@@ -202,7 +202,8 @@ class Files(Story):
         self.state = {"P2PDOCTOR_STATE_DIR": "/proc/nowhere"}
         self.assertNotIn("out of date", self.on(gpus(2), "check").err)
         self.assertIn(
-            "status is now out of date", self.on(gpus(2), "check", faults=["zeros:0-1"]).err
+            "status is now out of date",
+            self.on(gpus(2), "check", "--force", faults=["zeros:0-1"]).err,
         )
 
     def test_a_torn_line_of_results_is_passed_over_and_a_damaged_one_is_not(self) -> None:

@@ -14,7 +14,8 @@ std::string setting_for_two_tiers(std::optional<int> vendor) {
   machine.ensure_pair(0, 1).path.set(PathClass::pix, {});
   machine.ensure_pair(0, 2).path.set(PathClass::pxb, {});
   if (vendor) machine.pci.emplace_back().vendor = vendor;
-  const Setting first = remedy::settings_for(machine, {{0, 2}}, remedy::Means::variables).at(0);
+  const Setting first =
+      remedy::settings_for({.machine = machine}, {{0, 2}}, remedy::Means::variables).at(0);
   return first.name + "=" + first.value;
 }
 

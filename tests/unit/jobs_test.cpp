@@ -147,7 +147,7 @@ TEST(Jobs, BusBandwidthIsJudgedOnlyWhereTheMarkIsKnown) {
        {all_reduce(h100, 370), all_reduce(h100, 2, "4096 1024"), all_reduce("NVIDIA L4", 9)})
     EXPECT_EQ(explained(fine).verdict(), Verdict::ok);
   Report after = explained(all_reduce(h100, 120));
-  diagnose::compare(explained(all_reduce(h100, 470)).machine, after);
+  diagnose::compare(explained(all_reduce(h100, 470)), after);
   EXPECT_NE(std::ranges::find(after.changes, "bandwidth", &Change::kind), after.changes.end());
 }
 

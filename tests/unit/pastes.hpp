@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-#include "diagnose/standing.hpp"
+#include "judge/report.hpp"
 #include "model/file.hpp"
 #include "parse/input.hpp"
 #include "parse/reader.hpp"
@@ -27,7 +27,7 @@ inline Report explained(std::string_view bytes) {
   reader.read_text(parse::plain_text(std::string(bytes)), "paste");
   Report report = reader.finish();
   redact::remove_secrets(report);
-  diagnose::conclude(report);
+  judge::conclude(report);
   return report;
 }
 

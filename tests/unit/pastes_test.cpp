@@ -42,7 +42,7 @@ std::string any_prefix() {
 }
 
 std::string diagnosis_of(const Report& report) {
-  std::string gist(name_of(report.state));
+  std::string gist(name_of(report.summary.state));
   for (const Symptom symptom : report.symptoms) gist += fmt::format(" {}", name_of(symptom));
   for (const Gpu& gpu : report.machine.gpus) gist += " " + gpu.bus_id.value_or(BusId{}).text();
   for (const Pair& pair : report.machine.pairs) gist += fmt::format(" {}", name_of(pair.verdict));
@@ -140,7 +140,7 @@ RC_GTEST_PROP(Pastes, MangledOutputIsNeverProofAndItsReportExplainsTheSame, ()) 
     RC_ASSERT(contains(error.what(), "line "));
     return;
   }
-  RC_ASSERT(report.state != State::ok);
+  RC_ASSERT(report.summary.state != State::ok);
   RC_ASSERT(diagnosis_of(explained(report_to_json(report))) == diagnosis_of(report));
 }
 

@@ -28,7 +28,9 @@ void prepare_environment(const std::vector<std::string>& settings) {
   ::setenv("NCCL_COMM_BLOCKING", "1", 1);  // the supervisor keeps the time
   for (const std::string& setting : settings) {
     const auto equals = setting.find('=');
-    ::setenv(setting.substr(0, equals).c_str(), setting.substr(equals + 1).c_str(), 1);
+    const std::string name = setting.substr(0, equals);
+    setting.ends_with('=') ? ::unsetenv(name.c_str())
+                           : ::setenv(name.c_str(), setting.substr(equals + 1).c_str(), 1);
   }
 }
 

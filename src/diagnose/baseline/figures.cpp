@@ -40,17 +40,17 @@ void add_nic_shortfall(const Machine& machine, std::vector<Shortfall>& shortfall
   if (worst) shortfalls.push_back(*worst);
 }
 
-struct Coverage {
+struct Comparison {
   std::size_t compared = 0;
   std::size_t missing = 0;  // of tests that this run measured, or set out to
   std::string first_missing{};
   std::vector<std::string> skipped{};  // the other tests
 };
 
-Coverage coverage_of(const Machine& machine, const Baseline& baseline) {
+Comparison coverage_of(const Machine& machine, const Baseline& baseline) {
   std::map<std::string_view, std::vector<const Measurement*>> by_test;
   for (const Measurement& figure : machine.measurements) by_test[figure.test].push_back(&figure);
-  Coverage coverage;
+  Comparison coverage;
   for (const Baseline::Figure& wanted : baseline.figures) {
     if (!place_of(machine, wanted.devices)) continue;
     const auto& figures = by_test[wanted.test];
@@ -120,7 +120,7 @@ std::vector<Shortfall> baseline_shortfalls(const Machine& machine) {
 
 std::string baseline_gap(const Machine& machine) {
   if (!has_baseline_figures(machine)) return {};
-  const Coverage coverage = coverage_of(machine, machine.required.baseline.value());
+  const Comparison coverage = coverage_of(machine, machine.required.baseline.value());
   if (coverage.missing > 0) {
     return fmt::format("{} of the baseline's figures went unmeasured, such as {}", coverage.missing,
                        coverage.first_missing);

@@ -5,7 +5,6 @@
 #include <map>
 
 #include "diagnose/baseline/counts.hpp"
-#include "diagnose/standing.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 
@@ -19,7 +18,7 @@ void expect_known_good(const Report& report) {
     throw InputError("it is of a loopback run, which tests no link");
   if (!report.earlier_runs.empty() || !report.other_hosts.empty())
     throw InputError("it holds several reports, and a baseline is one");
-  const Condition condition = condition_of(report);
+  const Summary& condition = report.summary;
   if (condition.verdict() == Verdict::problem) {
     throw InputError(fmt::format("it is not of a good machine ({}{}{})", name_of(condition.state),
                                  condition.detail.empty() ? "" : ": ", condition.detail));

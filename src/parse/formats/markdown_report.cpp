@@ -10,7 +10,8 @@ bool read_markdown_report(Cursor& cursor, Notes& notes) {
   constexpr int longest_report = 5000;
   Cursor ahead = cursor;
   for (int lines = 0; !contains(ahead.text(), packed_prefix); ++lines) {
-    if (lines == longest_report || !ahead.advance() || ahead.text().starts_with("**P2P is"))
+    if (lines == longest_report || !ahead.advance() || ahead.text().starts_with("**P2P is") ||
+        ahead.text().starts_with("**This machine"))
       return false;
   }
   cursor = ahead;
@@ -23,7 +24,7 @@ bool read_markdown_report(Cursor& cursor, Notes& notes) {
 Format markdown_report() {
   return {
       report_format,
-      R"(^\*\*(?:P2P is broken|P2P is verified, so look elsewhere|Could not tell)\.\*\*|p2pdoctor-packed-1:[A-Za-z0-9+/])",
+      R"(^\*\*(?:P2P is broken|This machine has a problem|P2P is verified, so look elsewhere|Could not tell)\.\*\*|p2pdoctor-packed-1:[A-Za-z0-9+/])",
       read_markdown_report};
 }
 

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
-#include "diagnose/standing/placement.hpp"
 #include "diagnose/xids.hpp"
+#include "judge/report.hpp"
 #include "model/text.hpp"
 
-namespace p2pdoctor::diagnose {
+namespace p2pdoctor::judge {
 namespace {
 
 bool is_fatal(const Event& event, const Machine& machine) {
+  using namespace diagnose;
   if (event.kind != EventKind::xid)
     return has(std::array{EventKind::sxid, EventKind::gpu_lost, EventKind::init_failed},
                event.kind);
@@ -20,20 +21,20 @@ bool is_fatal(const Event& event, const Machine& machine) {
              group);
 }
 
-// Whether the account shows that the event is over: a pass since, or the user's word.
-bool outlives(const Account& account, const Sighting& sighting) {
-  const auto& gpus = account.subject.gpus;
-  const bool its_gpu = account.subject.kind == SubjectKind::gpu && gpus.front().bus_id &&
-                       gpus.front().bus_id == sighting.event.device;
-  const auto later = [&](const ResultRef& result) {
-    return result && result->order > sighting.order;
+// Whether the event is over: by a pass since, or by the user's word.
+bool is_outlived(const Sighting& sighting, const History& history) {
+  const auto is_later = [&](const auto& tests, std::string_view name) {
+    const auto found = tests.find(std::string(name));
+    return found != tests.end() && found->second->order > sighting.order;
   };
-  if ((its_gpu || account.subject.kind == SubjectKind::node) && later(account.forgotten))
+  const SubjectHistory& gpu =
+      history.of(SubjectKind::gpu, {history.number_of({.slot = sighting.event.device})});
+  if (is_later(gpu.forgotten, "") || is_later(history.of(SubjectKind::node, {}).forgotten, ""))
     return true;
-  const bool on_a_switch = sighting.event.kind == EventKind::sxid;
-  const auto pass =
-      account.passes.find(std::string(name_of(on_a_switch ? core_probes.back() : Probe::alone)));
-  return (its_gpu || on_a_switch) && pass != account.passes.end() && later(pass->second);
+  if (sighting.event.kind != EventKind::sxid) return is_later(gpu.passes, name_of(Probe::alone));
+  return std::ranges::any_of(history.subjects(), [&](const auto& each) {
+    return is_later(each.second.passes, name_of(core_probes.back()));
+  });
 }
 
 }  // namespace
@@ -59,19 +60,20 @@ std::vector<Event> new_fatal_events(const Record& record, const Machine& machine
   return found;
 }
 
-void judge_events(const Placement& placement, Machine& machine) {
-  for (const Sighting& sighting : placement.sightings()) {
+void list_events(const Record& record, const History& history, const std::string& boot,
+                 Machine& machine) {
+  for (const Sighting& sighting : record.sightings) {
+    if (sighting.boot != boot) continue;
     auto event = std::ranges::find_if(
         machine.events, [&](const Event& known) { return known.repeats(sighting.event); });
     if (event == machine.events.end()) event = machine.events.insert(event, sighting.event);
     // What the driver or the device says now is not over.
     if (!event->in_kernel_log() && event->evidence != sighting.event.evidence) continue;
     *event = sighting.event;
-    event->outlived = std::ranges::any_of(
-        placement.accounts(), [&](const Account& account) { return outlives(account, sighting); });
+    event->outlived = is_outlived(sighting, history);
   }
   for (const Group& group : machine.groups)
     machine.record({.kind = EventKind::test_failed, .evidence = {"test", {}, group.reason}});
 }
 
-}  // namespace p2pdoctor::diagnose
+}  // namespace p2pdoctor::judge

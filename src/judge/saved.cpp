@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
+#include "diagnose/cause.hpp"
 #include "diagnose/diagnose.hpp"
 #include "diagnose/speed.hpp"
-#include "diagnose/standing.hpp"
-#include "diagnose/standing/node.hpp"
+#include "judge/summary.hpp"
 #include "model/merge.hpp"
+#include "model/text.hpp"
 #include "pci/tree.hpp"
 
-namespace p2pdoctor::diagnose {
+namespace p2pdoctor::judge {
 namespace {
 
 void judge_pasted(Pair& pair) {
@@ -48,11 +49,11 @@ void judge_by_probes(Machine& machine) {
 void judge_by_figures(Machine& machine) {
   if (machine.source == Source::loopback) return;
   pci::trace_paths(machine);
-  set_limits(machine);
-  for (const Measurement& figure : with_staged_rates(machine.measurements)) {
+  diagnose::set_limits(machine);
+  for (const Measurement& figure : diagnose::with_staged_rates(machine.measurements)) {
     Pair* pair = figure.from && figure.to ? machine.pair(*figure.from, *figure.to) : nullptr;
     if (!pair || pair->faulty() || pair->claimed.is(false)) continue;
-    if (const std::string why = why_slow(figure); !why.empty()) {
+    if (const std::string why = diagnose::why_slow(figure); !why.empty()) {
       pair->verdict = PairVerdict::slow;
       pair->reason = why;
     }
@@ -69,8 +70,14 @@ void conclude(Report& report) {
   judge(report.machine);
   for (Machine& run : report.earlier_runs) judge(run);
   for (Machine& host : report.other_hosts) judge(host);
-  diagnose(report);
-  report.state = state_of(report);
+  diagnose::diagnose(report);
+  summarize(report);
+  // Only a test on the machine itself proves anything.
+  const auto& pairs = report.machine.pairs;
+  const bool proven = !pairs.empty() && std::ranges::all_of(pairs, &Pair::data_checked) &&
+                      report.verdict() == Verdict::ok;
+  if (report.machine.source == Source::text && !proven)
+    add_once(report.next, std::string(diagnose::command::check));
 }
 
 Report report_on(Machine machine) {
@@ -80,9 +87,33 @@ Report report_on(Machine machine) {
   return report;
 }
 
-Condition condition_as_saved(Report& report) {
+Summary summary_as_saved(Report& report) {
+  // It may have had grounds for its verdict that this release cannot see.
+  const Verdict saved = report.verdict();
   judge_by_probes(report.machine);
-  return condition_of(report);
+  summarize(report);
+  const Summary& found = report.summary;
+  if (saved == Verdict::problem && found.verdict() != saved)
+    return {.state = State::problem, .partial = found.partial};
+  if (saved == Verdict::unknown && found.state == State::ok)
+    return {.detail = "the check could not tell", .partial = found.partial};
+  return {found.state == State::unproven ? State::unknown : found.state,
+          found.cause,
+          found.confidence,
+          found.detail,
+          found.links,
+          found.partial};
 }
 
-}  // namespace p2pdoctor::diagnose
+void add_state(Summary& summary, State state, const std::string& detail) {
+  if (summary.verdict() != Verdict::problem && summary.state < state)
+    summary = {.state = state, .detail = detail, .partial = summary.partial};
+}
+
+// A problem is open until a later check has covered the whole node.
+bool replaces(const Summary& later, const Summary& earlier, bool is_newer) {
+  if (earlier.verdict() != Verdict::problem || later.verdict() == Verdict::problem) return true;
+  return later.verdict() == Verdict::ok && !later.partial && is_newer;
+}
+
+}  // namespace p2pdoctor::judge
