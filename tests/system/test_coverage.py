@@ -1,4 +1,4 @@
-"""A pass clears only what it covers, ok is earned, and every output agrees. Through real workers."""
+"""A pass clears only what it covers, ok is earned, and every output agrees. """
 
 import os
 import shutil
