@@ -1,4 +1,4 @@
-#include "kernels.cu"  // NOLINT(bugprone-suspicious-include): the kernels' own source, run on the host
+#include "kernels.cu"
 #include "bulk.hpp"
 
 namespace sim {

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "model/text.hpp"
 
 namespace p2pdoctor::bench {

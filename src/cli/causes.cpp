@@ -2,7 +2,7 @@
 #include "cli/output.hpp"
 #include "diagnose/manual.hpp"
 #include "model/error.hpp"
-#include "render/text.hpp"
+#include "render/formats.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <functional>
+#include <string>
 
 namespace p2pdoctor::cli {
 
@@ -24,5 +25,11 @@ Action add_causes(CLI::App& command);
 
 // What follows `run ... --`, kept from the option parser so that it arrives exactly as typed.
 std::vector<std::string>& words_after_dashes();
+
+// The manual page and the completions, from the commands' definitions. packaging/ holds the result,
+// so that a cross-build need not run the program, and a test keeps it current.
+std::string manual_page(const CLI::App& app);
+std::string bash_completion(const CLI::App& app);
+std::string zsh_completion(const CLI::App& app);
 
 }  // namespace p2pdoctor::cli

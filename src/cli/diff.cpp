@@ -3,11 +3,11 @@
 #include "cli/output.hpp"
 #include "diagnose/compare.hpp"
 #include "engine/inputs.hpp"
-#include "fleet/changes.hpp"
+#include "fleet/fleet.hpp"
 #include "judge/summary.hpp"
 #include "model/error.hpp"
 #include "render/fleet.hpp"
-#include "render/text.hpp"
+#include "render/formats.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

@@ -4,7 +4,7 @@
 #include "cli/console.hpp"
 #include "cli/output.hpp"
 #include "collect/collect.hpp"
-#include "diagnose/repairs.hpp"
+#include "diagnose/remarks.hpp"
 #include "engine/inputs.hpp"
 #include "engine/survey.hpp"
 #include "model/error.hpp"

@@ -3,7 +3,6 @@
 #include "cli/commands.hpp"
 #include "cli/live_options.hpp"
 #include "cli/output.hpp"
-#include "fleet/acceptance.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "render/fleet.hpp"

@@ -1,4 +1,4 @@
-#include "engine/forget.hpp"
+#include "engine/status.hpp"
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"

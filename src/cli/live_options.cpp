@@ -1,7 +1,7 @@
 #include "cli/live_options.hpp"
 
 #include "cli/units.hpp"
-#include "engine/baseline.hpp"
+#include "engine/steps.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 

@@ -4,7 +4,6 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
-#include "cli/generate.hpp"
 #include "cli/output.hpp"
 #include "engine/worker.hpp"
 #include "model/error.hpp"

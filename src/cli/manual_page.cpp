@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "cli/generate.hpp"
+#include "cli/commands.hpp"
 #include "model/text.hpp"
 
 namespace p2pdoctor::cli {

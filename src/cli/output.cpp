@@ -7,9 +7,7 @@
 #include "model/file.hpp"
 #include "model/json.hpp"
 #include "redact/redact.hpp"
-#include "render/html.hpp"
-#include "render/markdown.hpp"
-#include "render/text.hpp"
+#include "render/formats.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

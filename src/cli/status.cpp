@@ -1,4 +1,4 @@
-#include "render/status.hpp"
+#include "render/formats.hpp"
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 
 #include "collect/collect.hpp"
 #include "model/text.hpp"

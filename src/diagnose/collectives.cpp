@@ -1,4 +1,4 @@
-#include "diagnose/collectives.hpp"
+#include "diagnose/remarks.hpp"
 
 #include <fmt/format.h>
 

@@ -4,9 +4,7 @@
 
 #include "diagnose/baseline.hpp"
 #include "diagnose/cause.hpp"
-#include "diagnose/collectives.hpp"
 #include "diagnose/remarks.hpp"
-#include "diagnose/repairs.hpp"
 #include "diagnose/shortfalls.hpp"
 #include "pci/tree.hpp"
 

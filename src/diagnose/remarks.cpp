@@ -4,9 +4,7 @@
 
 #include "diagnose/bus_bandwidth.hpp"
 #include "diagnose/cause.hpp"
-#include "diagnose/collectives.hpp"
 #include "diagnose/ranks.hpp"
-#include "diagnose/repairs.hpp"
 #include "diagnose/xids.hpp"
 #include "model/boot_options.hpp"
 #include "model/text.hpp"

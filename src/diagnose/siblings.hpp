@@ -2,7 +2,6 @@
 
 // GPUs that are slower than the others of their model in the same machine.
 
-#include <string>
 #include <vector>
 
 #include "model/machine.hpp"

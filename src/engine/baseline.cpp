@@ -1,4 +1,4 @@
-#include "engine/baseline.hpp"
+#include "engine/steps.hpp"
 
 #include "diagnose/baseline.hpp"
 #include "engine/inputs.hpp"

@@ -2,7 +2,7 @@
 
 #include <thread>
 
-#include "engine/examination.hpp"
+#include "engine/steps.hpp"
 
 namespace p2pdoctor::engine {
 

@@ -1,4 +1,4 @@
-#include "engine/collectives.hpp"
+#include "engine/steps.hpp"
 
 #include "collective/session.hpp"
 #include "judge/report.hpp"

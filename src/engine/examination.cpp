@@ -1,27 +1,20 @@
-#include "engine/examination.hpp"
+#include "engine/steps.hpp"
 
 #include <random>
 
 #include "diagnose/risk.hpp"
 #include "diagnose/shortfalls.hpp"
 #include "diagnose/speed.hpp"
-#include "engine/baseline.hpp"
-#include "engine/collectives.hpp"
-#include "engine/freezes.hpp"
 #include "engine/logbook.hpp"
-#include "engine/repairs.hpp"
-#include "engine/second_look.hpp"
 #include "engine/snapshot.hpp"
 #include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "pci/tree.hpp"
 #include "probe/campaign.hpp"
-#include "probe/inventory.hpp"
 #include "rdma/session.hpp"
 #include "remedy/follow_up.hpp"
 #include "store/folder.hpp"
-#include "store/folder_store.hpp"
 #include "stress/session.hpp"
 
 namespace p2pdoctor::engine {

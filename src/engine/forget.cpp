@@ -1,10 +1,9 @@
-#include "engine/forget.hpp"
+#include "engine/status.hpp"
 
 #include <fmt/format.h>
 
-#include "engine/freezes.hpp"
 #include "engine/names.hpp"
-#include "engine/status.hpp"
+#include "engine/steps.hpp"
 #include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/merge.hpp"

@@ -1,4 +1,4 @@
-#include "engine/freezes.hpp"
+#include "engine/steps.hpp"
 
 #include <algorithm>
 

@@ -1,10 +1,9 @@
 #include "engine/host.hpp"
 
 #include "collect/collect.hpp"
-#include "probe/process.hpp"
-#include "redact/secrets.hpp"
+#include "probe/worker_link.hpp"
+#include "redact/redact.hpp"
 #include "store/folder.hpp"
-#include "store/folder_store.hpp"
 
 namespace p2pdoctor::engine {
 

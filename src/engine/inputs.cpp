@@ -1,10 +1,9 @@
 #include "engine/inputs.hpp"
 
 #include "collect/collect.hpp"
-#include "judge/report.hpp"
 #include "model/text.hpp"
 #include "parse/reader.hpp"
-#include "redact/secrets.hpp"
+#include "redact/redact.hpp"
 
 namespace p2pdoctor::engine {
 

@@ -6,7 +6,7 @@
 
 #include "engine/snapshot.hpp"
 #include "judge/report.hpp"
-#include "redact/secrets.hpp"
+#include "redact/redact.hpp"
 
 namespace p2pdoctor::engine {
 

@@ -1,7 +1,5 @@
 #include "engine/protection.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <cstdlib>
 
@@ -14,7 +12,6 @@
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "model/time.hpp"
-#include "remedy/caveats.hpp"
 
 namespace p2pdoctor::engine {
 namespace {

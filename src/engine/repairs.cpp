@@ -1,4 +1,4 @@
-#include "engine/repairs.hpp"
+#include "engine/steps.hpp"
 
 #include <algorithm>
 

@@ -1,4 +1,4 @@
-#include "engine/second_look.hpp"
+#include "engine/steps.hpp"
 
 #include <algorithm>
 

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
+#include "engine/host.hpp"
 #include "engine/memory.hpp"
 
 namespace p2pdoctor::engine {
@@ -12,5 +14,9 @@ Report status(const Host& host, std::optional<double> max_age = std::nullopt);
 
 // The same from what is already read. `now` is a glance at the machine, with its log.
 Report status_from(Memory memory, const Machine& now, std::optional<double> max_age);
+
+// Drops what is stored about a GPU, a pair both ways ("A-B") or "all", and leaves it untested.
+// Returns a sentence on what was done. Throws InputError, with nothing changed, if it cannot.
+std::string forget(const Host& host, const std::string& part);
 
 }  // namespace p2pdoctor::engine

@@ -5,11 +5,11 @@
 #include <thread>
 
 #include "engine/memory.hpp"
-#include "engine/repairs.hpp"
 #include "engine/snapshot.hpp"
+#include "engine/steps.hpp"
 #include "judge/report.hpp"
 #include "pci/tree.hpp"
-#include "probe/inventory.hpp"
+#include "probe/campaign.hpp"
 #include "remedy/follow_up.hpp"
 
 namespace p2pdoctor::engine {

@@ -1,4 +1,4 @@
-#include "fleet/acceptance.hpp"
+#include "fleet/fleet.hpp"
 
 #include <algorithm>
 #include <map>

@@ -1,4 +1,4 @@
-#include "fleet/changes.hpp"
+#include "fleet/fleet.hpp"
 
 #include <fmt/format.h>
 
@@ -8,8 +8,7 @@
 #include <tuple>
 
 #include "diagnose/speed.hpp"
-#include "fleet/fleet.hpp"
-#include "fleet/latest.hpp"
+#include "fleet/peers.hpp"
 #include "model/error.hpp"
 #include "model/text.hpp"
 

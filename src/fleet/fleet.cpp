@@ -4,8 +4,6 @@
 #include <map>
 #include <set>
 
-#include "fleet/acceptance.hpp"
-#include "fleet/latest.hpp"
 #include "fleet/peers.hpp"
 #include "model/text.hpp"
 

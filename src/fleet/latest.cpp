@@ -1,4 +1,4 @@
-#include "fleet/latest.hpp"
+#include "fleet/peers.hpp"
 
 #include <algorithm>
 #include <map>

@@ -6,6 +6,9 @@
 
 namespace p2pdoctor::fleet {
 
+// One report for each machine, in the order of a host list. Hosts that had more go in `repeated`.
+std::vector<Node> latest_of_each(std::vector<Node> reports, std::vector<std::string>& repeated);
+
 // Nodes of the same hardware, which should behave alike.
 struct Peers {
   std::string hardware;

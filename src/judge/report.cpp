@@ -1,7 +1,5 @@
 #include "judge/report.hpp"
 
-#include <fmt/format.h>
-
 #include "diagnose/diagnose.hpp"
 #include "model/gpudirect.hpp"
 #include "model/merge.hpp"

@@ -1,7 +1,5 @@
 #include "model/gpudirect.hpp"
 
-#include <algorithm>
-
 #include "model/text.hpp"
 
 namespace p2pdoctor {

@@ -6,7 +6,6 @@
 
 #include "model/fleet_changes.hpp"
 #include "model/json_report.hpp"
-#include "model/released.hpp"
 
 namespace p2pdoctor {
 namespace {

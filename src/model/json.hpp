@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "model/machine.hpp"
 #include "model/report.hpp"
 
 namespace p2pdoctor {
@@ -31,5 +32,17 @@ class JsonDepth {
   bool quoted_ = false;
   bool escaped_ = false;
 };
+
+// A report as one line of base64, small enough for a forum post and proof against its reformatting.
+constexpr std::string_view packed_prefix = "p2pdoctor-packed-1:";
+
+// Without what explain works out again, and without digits that measure nothing.
+Report for_packing(Report report);
+
+std::string pack_report(const Report& report);
+Report unpack_report(std::string_view line);  // throws InputError
+
+// Release 0.1.0 wrote its reasons only as text. This gives them their codes, once, on reading.
+void add_missing_codes(Machine& machine);
 
 }  // namespace p2pdoctor

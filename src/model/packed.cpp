@@ -1,4 +1,4 @@
-#include "model/packed.hpp"
+#include "model/json.hpp"
 
 #include <zlib.h>
 
@@ -6,7 +6,6 @@
 #include <memory>
 
 #include "model/error.hpp"
-#include "model/json.hpp"
 
 namespace p2pdoctor {
 namespace {

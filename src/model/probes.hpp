@@ -32,8 +32,6 @@ inline constexpr std::array core_probes{Probe::copy_read, Probe::copy_write, Pro
 inline constexpr std::array further_probes{Probe::signal, Probe::atomic, Probe::ipc, Probe::vmm,
                                            Probe::managed};
 
-constexpr bool needs_p2p(Probe probe) { return probe >= Probe::copy_read && probe <= Probe::vmm; }
-
 // A probe's largest transfer, where the GPUs have room for it.
 constexpr std::int64_t bulk_bytes(Probe probe) {
   constexpr std::int64_t mib = 1 << 20;

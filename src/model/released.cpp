@@ -1,4 +1,4 @@
-#include "model/released.hpp"
+#include "model/json.hpp"
 
 #include <cmath>
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "model/boot_options.hpp"
-#include "model/merge.hpp"
 #include "model/text.hpp"
 #include "parse/assemble.hpp"
 #include "pci/config_space.hpp"

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "model/error.hpp"
-#include "parse/assemble.hpp"
 #include "parse/format.hpp"
 #include "parse/input.hpp"
 

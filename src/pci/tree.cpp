@@ -98,10 +98,6 @@ Devices ancestors(const Machine& machine, const std::optional<BusId>& bus_id) {
   return above;
 }
 
-Devices bridges_between(const Machine& machine, const Pair& pair) {
-  return route_of(machine, pair).bridges;
-}
-
 bool is_switch_port(const PciDevice& bridge) {
   if (bridge.parent) return true;
   return bridge.port_type == PortType::downstream_port ||

@@ -12,9 +12,6 @@ using Devices = std::vector<const PciDevice*>;
 // The bridges above a device, nearest first, as far as they are known.
 Devices ancestors(const Machine& machine, const std::optional<BusId>& bus_id);
 
-// The bridges that a pair's traffic crosses: from each GPU up to where they meet, or to the root.
-Devices bridges_between(const Machine& machine, const Pair& pair);
-
 // A port of a PCIe switch, as opposed to a root port.
 bool is_switch_port(const PciDevice& bridge);
 

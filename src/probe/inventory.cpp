@@ -1,8 +1,7 @@
-#include "probe/inventory.hpp"
+#include "probe/campaign.hpp"
 
 #include <fmt/format.h>
 
-#include <algorithm>
 #include <map>
 
 #include "model/error.hpp"

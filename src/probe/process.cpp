@@ -1,4 +1,4 @@
-#include "probe/process.hpp"
+#include "probe/worker_link.hpp"
 
 #include <fcntl.h>
 #include <fmt/format.h>

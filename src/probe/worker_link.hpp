@@ -37,4 +37,7 @@ class WorkerLink {
 using Launcher =
     std::function<std::unique_ptr<WorkerLink>(const std::string& role, int journal_fd)>;
 
+// Starts this program again, as `p2pdoctor worker ROLE`.
+std::unique_ptr<WorkerLink> launch_process(const std::string& role, int journal_fd);
+
 }  // namespace p2pdoctor::probe

@@ -1,14 +1,12 @@
-#include "redact/secrets.hpp"
+#include "redact/redact.hpp"
 
 #include <re2/re2.h>
 
-#include <algorithm>
 #include <cctype>
 
 #include "model/each_field.hpp"
 #include "model/text.hpp"
 #include "redact/replace.hpp"
-#include "redact/variables.hpp"
 
 namespace p2pdoctor::redact {
 namespace {

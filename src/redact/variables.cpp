@@ -1,4 +1,4 @@
-#include "redact/variables.hpp"
+#include "redact/redact.hpp"
 
 #include <algorithm>
 #include <array>

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "model/text.hpp"
-#include "remedy/nic_avoidance.hpp"
 
 namespace p2pdoctor::remedy {
 namespace {

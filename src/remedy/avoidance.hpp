@@ -1,16 +1,16 @@
 #pragma once
 
-// Keeping programs off broken pairs, without changing the machine.
-
 #include <set>
 #include <string>
 #include <vector>
 
+#include "model/machine.hpp"
 #include "model/report.hpp"
 #include "remedy/numbering.hpp"
 
 namespace p2pdoctor::remedy {
 
+// Keeping programs off broken pairs, without changing the machine.
 // Each pair once, with the lower index first: a pair is hidden both ways.
 using HiddenPairs = std::set<PairId>;
 
@@ -35,5 +35,12 @@ std::string shell_exports(const Report& report, const HiddenPairs& hidden,
 // "0-1, 2-3"
 std::string list_hidden(const Machine& machine, const HiddenPairs& hidden,
                         const Numbering& numbering = {});
+
+// The settings that keep NCCL off the broken paths to NICs, and cost it the least.
+Variables nic_workaround(const Machine& machine);
+
+// What a user must know beside which pairs are hidden, a sentence each: the pairs that are merely
+// untested, copies through the host that failed or are untested, and faults that hiding leaves.
+std::vector<std::string> caveats_of(const Report& report, const Numbering& numbering);
 
 }  // namespace p2pdoctor::remedy

@@ -1,4 +1,3 @@
-#include <fmt/format.h>
 
 #include "model/text.hpp"
 #include "remedy/avoidance.hpp"

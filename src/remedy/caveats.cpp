@@ -1,4 +1,4 @@
-#include "remedy/caveats.hpp"
+#include "remedy/avoidance.hpp"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,4 @@
-#include "remedy/nic_avoidance.hpp"
+#include "remedy/avoidance.hpp"
 
 #include <fmt/format.h>
 

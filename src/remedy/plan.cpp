@@ -1,7 +1,5 @@
 #include "remedy/plan.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 #include "model/boot_options.hpp"

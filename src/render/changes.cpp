@@ -1,10 +1,8 @@
 #include <fmt/format.h>
 
-#include <algorithm>
-
 #include "model/text.hpp"
+#include "render/formats.hpp"
 #include "render/summary.hpp"
-#include "render/text.hpp"
 
 namespace p2pdoctor::render {
 

@@ -1,4 +1,4 @@
-#include "render/collectives.hpp"
+#include "render/sections.hpp"
 
 #include <fmt/format.h>
 

@@ -6,8 +6,7 @@
 #include <set>
 
 #include "model/text.hpp"
-#include "render/html.hpp"
-#include "render/markdown.hpp"
+#include "render/formats.hpp"
 #include "render/terminal.hpp"
 
 namespace p2pdoctor::render {

@@ -1,13 +1,11 @@
-#include "render/html.hpp"
+#include "render/formats.hpp"
 
 #include <fmt/format.h>
 
 #include "model/text.hpp"
 #include "page_style.hpp"
-#include "render/collectives.hpp"
 #include "render/figures.hpp"
-#include "render/nics.hpp"
-#include "render/stress.hpp"
+#include "render/sections.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"
 

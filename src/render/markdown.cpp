@@ -1,4 +1,4 @@
-#include "render/markdown.hpp"
+#include "render/formats.hpp"
 
 #include <fmt/format.h>
 
@@ -6,12 +6,10 @@
 #include <set>
 
 #include "model/each_field.hpp"
-#include "model/packed.hpp"
+#include "model/json.hpp"
 #include "model/text.hpp"
-#include "render/collectives.hpp"
 #include "render/figures.hpp"
-#include "render/nics.hpp"
-#include "render/stress.hpp"
+#include "render/sections.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"
 

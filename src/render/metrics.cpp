@@ -6,7 +6,7 @@
 
 #include "model/text.hpp"
 #include "model/time.hpp"
-#include "render/status.hpp"
+#include "render/formats.hpp"
 
 namespace p2pdoctor::render {
 namespace {

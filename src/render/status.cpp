@@ -1,4 +1,4 @@
-#include "render/status.hpp"
+#include "render/formats.hpp"
 
 #include <fmt/format.h>
 
@@ -6,9 +6,8 @@
 
 #include "model/text.hpp"
 #include "model/time.hpp"
-#include "render/nics.hpp"
+#include "render/sections.hpp"
 #include "render/summary.hpp"
-#include "render/text.hpp"
 
 namespace p2pdoctor::render {
 

@@ -6,7 +6,7 @@
 #include <map>
 
 #include "model/text.hpp"
-#include "render/nics.hpp"
+#include "render/sections.hpp"
 
 namespace p2pdoctor::render {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "model/text.hpp"
 #include "pci/config_space.hpp"
-#include "render/html.hpp"
-#include "render/nics.hpp"
+#include "render/formats.hpp"
+#include "render/sections.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"
 

@@ -1,14 +1,12 @@
-#include "render/text.hpp"
+#include "render/formats.hpp"
 
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "model/text.hpp"
-#include "render/collectives.hpp"
 #include "render/figures.hpp"
-#include "render/nics.hpp"
-#include "render/stress.hpp"
+#include "render/sections.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"
 

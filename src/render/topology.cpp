@@ -6,7 +6,7 @@
 
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"
-#include "render/nics.hpp"
+#include "render/sections.hpp"
 #include "render/summary.hpp"
 
 namespace p2pdoctor::render {

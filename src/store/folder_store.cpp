@@ -1,4 +1,4 @@
-#include "store/folder_store.hpp"
+#include "store/folder.hpp"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -3,14 +3,13 @@
 #include <gtest/gtest.h>
 
 #include "../unit/scratch.hpp"
-#include "engine/forget.hpp"
 #include "engine/protection.hpp"
 #include "engine/status.hpp"
 #include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/text.hpp"
-#include "render/markdown.hpp"
+#include "render/formats.hpp"
 #include "world.hpp"
 
 namespace p2pdoctor::fake {

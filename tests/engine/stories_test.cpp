@@ -9,16 +9,13 @@
 
 #include "../unit/scratch.hpp"
 #include "engine/check.hpp"
-#include "engine/forget.hpp"
 #include "engine/status.hpp"
 #include "judge/report.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
 #include "model/json_fields.hpp"
 #include "remedy/avoidance.hpp"
-#include "remedy/caveats.hpp"
-#include "render/markdown.hpp"
-#include "render/status.hpp"
+#include "render/formats.hpp"
 #include "world.hpp"
 
 namespace p2pdoctor::fake {

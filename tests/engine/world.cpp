@@ -3,7 +3,7 @@
 #include "model/error.hpp"
 #include "model/text.hpp"
 #include "model/time.hpp"
-#include "store/folder_store.hpp"
+#include "store/folder.hpp"
 
 namespace p2pdoctor::fake {
 namespace {

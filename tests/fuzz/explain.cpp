@@ -11,8 +11,7 @@
 #include "parse/input.hpp"
 #include "parse/reader.hpp"
 #include "redact/redact.hpp"
-#include "redact/secrets.hpp"
-#include "render/text.hpp"
+#include "render/formats.hpp"
 
 namespace {
 

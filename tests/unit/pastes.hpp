@@ -8,7 +8,7 @@
 #include "model/file.hpp"
 #include "parse/input.hpp"
 #include "parse/reader.hpp"
-#include "redact/secrets.hpp"
+#include "redact/redact.hpp"
 
 namespace p2pdoctor {
 

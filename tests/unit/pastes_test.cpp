@@ -9,7 +9,6 @@
 #include "fleet/scanner.hpp"
 #include "model/error.hpp"
 #include "model/json.hpp"
-#include "model/packed.hpp"
 #include "model/text.hpp"
 #include "parse/format.hpp"
 

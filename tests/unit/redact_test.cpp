@@ -5,10 +5,9 @@
 #include <rapidcheck/gtest.h>
 
 #include "model/json.hpp"
-#include "model/packed.hpp"
 #include "model/text.hpp"
 #include "pastes.hpp"
-#include "render/markdown.hpp"
+#include "render/formats.hpp"
 
 namespace p2pdoctor {
 namespace {

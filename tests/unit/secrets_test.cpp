@@ -1,16 +1,13 @@
-#include "redact/secrets.hpp"
+#include "redact/redact.hpp"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
 #include "model/json.hpp"
-#include "model/packed.hpp"
 #include "model/text.hpp"
 #include "pastes.hpp"
-#include "render/html.hpp"
-#include "render/markdown.hpp"
-#include "render/text.hpp"
+#include "render/formats.hpp"
 
 namespace p2pdoctor {
 namespace {

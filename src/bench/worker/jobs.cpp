@@ -6,7 +6,6 @@
 #include <chrono>
 
 #include "bench/worker/copies.hpp"
-#include "bench/worker/latency.hpp"
 #include "driver/inventory.hpp"
 #include "model/text.hpp"
 

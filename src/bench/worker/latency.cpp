@@ -1,4 +1,4 @@
-#include "bench/worker/latency.hpp"
+#include "bench/worker/jobs.hpp"
 
 #include "probe/worker/mismatch.hpp"
 

@@ -1,5 +1,4 @@
 #include "diagnose/cause.hpp"
-#include "diagnose/drivers.hpp"
 #include "diagnose/products.hpp"
 #include "diagnose/refusal.hpp"
 

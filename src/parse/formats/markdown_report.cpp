@@ -1,6 +1,6 @@
 // Our Markdown ends in the report itself, packed. What it quotes above that must not count twice.
 
-#include "model/packed.hpp"
+#include "model/json.hpp"
 #include "parse/format.hpp"
 
 namespace p2pdoctor::parse {
