@@ -39,7 +39,7 @@ target_link_libraries(peer_client sim_cuda sim_nvml ${CMAKE_DL_LIBS} -Wl,-z,now)
 set_target_properties(peer_client PROPERTIES SKIP_BUILD_RPATH ON)
 
 add_executable(export_dma_buf gpu/export_dma_buf.cpp)
-target_link_libraries(export_dma_buf rdma)
+target_link_libraries(export_dma_buf checks_nic)
 
 add_executable(write_schema tools/write_schema.cpp)
 target_link_libraries(write_schema model)

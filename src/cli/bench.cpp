@@ -1,9 +1,9 @@
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/live_options.hpp"
 #include "cli/output.hpp"
-#include "model/error.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

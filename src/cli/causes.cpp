@@ -1,7 +1,7 @@
+#include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "diagnose/manual.hpp"
-#include "model/error.hpp"
 #include "render/formats.hpp"
 
 namespace p2pdoctor::cli {

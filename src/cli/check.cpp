@@ -3,7 +3,7 @@
 #include "cli/live_options.hpp"
 #include "cli/output.hpp"
 #include "cli/units.hpp"
-#include "engine/survey.hpp"
+#include "engine/status/survey.hpp"
 
 namespace p2pdoctor::cli {
 

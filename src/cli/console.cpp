@@ -6,9 +6,9 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "model/error.hpp"
-#include "model/file.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

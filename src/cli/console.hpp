@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "engine/host.hpp"
+#include "engine/platform.hpp"
 
 namespace p2pdoctor::cli {
 

@@ -1,11 +1,11 @@
+#include "base/error.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/output.hpp"
-#include "diagnose/compare.hpp"
+#include "diagnose/compare/compare.hpp"
 #include "engine/inputs.hpp"
 #include "fleet/fleet.hpp"
 #include "judge/summary.hpp"
-#include "model/error.hpp"
 #include "render/fleet.hpp"
 #include "render/formats.hpp"
 

@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/output.hpp"
 #include "collect/collect.hpp"
 #include "diagnose/remarks.hpp"
 #include "engine/inputs.hpp"
-#include "engine/survey.hpp"
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "engine/status/survey.hpp"
 #include "remedy/acs_editor.hpp"
 #include "remedy/plan.hpp"
 #include "render/summary.hpp"

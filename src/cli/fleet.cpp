@@ -1,10 +1,10 @@
 #include "fleet/fleet.hpp"
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/live_options.hpp"
 #include "cli/output.hpp"
-#include "model/error.hpp"
-#include "model/text.hpp"
 #include "render/fleet.hpp"
 
 namespace p2pdoctor::cli {

@@ -1,9 +1,9 @@
-#include "engine/status.hpp"
+#include "engine/status/status.hpp"
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/output.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::cli {
 

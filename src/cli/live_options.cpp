@@ -1,9 +1,9 @@
 #include "cli/live_options.hpp"
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/units.hpp"
-#include "engine/steps.hpp"
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "engine/check/steps.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

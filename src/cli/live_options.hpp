@@ -3,7 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <vector>
 
-#include "engine/protection.hpp"
+#include "engine/protect/protection.hpp"
 
 namespace p2pdoctor::cli {
 

@@ -2,12 +2,12 @@
 #include <csignal>
 #include <map>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/output.hpp"
 #include "engine/worker.hpp"
-#include "model/error.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

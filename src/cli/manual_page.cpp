@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <fcntl.h>
 
+#include "base/error.hpp"
+#include "base/file.hpp"
 #include "cli/console.hpp"
-#include "model/error.hpp"
-#include "model/file.hpp"
-#include "model/json.hpp"
+#include "model/report/json.hpp"
 #include "redact/redact.hpp"
 #include "render/formats.hpp"
 

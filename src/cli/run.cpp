@@ -1,13 +1,13 @@
 #include <unistd.h>
 
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "cli/live_options.hpp"
 #include "cli/output.hpp"
-#include "engine/guard_setup.hpp"
-#include "model/error.hpp"
-#include "model/file.hpp"
-#include "model/text.hpp"
+#include "engine/protect/guard_setup.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

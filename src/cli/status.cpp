@@ -4,7 +4,7 @@
 #include "cli/console.hpp"
 #include "cli/output.hpp"
 #include "cli/units.hpp"
-#include "engine/status.hpp"
+#include "engine/status/status.hpp"
 
 namespace p2pdoctor::cli {
 namespace {

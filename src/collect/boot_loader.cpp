@@ -1,8 +1,8 @@
 // What sets the kernel's command line here, and which of our printed changes are in place.
 
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/boot_options.hpp"
-#include "model/text.hpp"
+#include "model/inventory/boot_options.hpp"
 
 namespace p2pdoctor::collect {
 namespace {

@@ -4,8 +4,8 @@
 
 #include <array>
 
-#include "model/environment.hpp"
-#include "model/time.hpp"
+#include "base/environment.hpp"
+#include "base/time.hpp"
 
 namespace p2pdoctor::collect {
 namespace {

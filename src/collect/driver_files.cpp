@@ -1,7 +1,7 @@
 #include <array>
 
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/text.hpp"
 #include "parse/kernel_log.hpp"
 
 namespace p2pdoctor::collect {

@@ -7,9 +7,9 @@
 #include <cerrno>
 #include <functional>
 
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/file.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::collect {
 namespace {

@@ -1,5 +1,5 @@
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::collect {
 namespace {

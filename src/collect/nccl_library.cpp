@@ -1,6 +1,6 @@
+#include "base/environment.hpp"
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/environment.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::collect {
 namespace {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::collect {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <cstdlib>
 
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/text.hpp"
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"
 

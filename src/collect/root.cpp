@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "model/file.hpp"
-#include "model/text.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 
 namespace p2pdoctor::collect {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/fact.hpp"
+#include "base/fact.hpp"
 
 namespace p2pdoctor::collect {
 

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <array>
 
+#include "base/environment.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/environment.hpp"
-#include "model/file.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::collect {
 namespace {

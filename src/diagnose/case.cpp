@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "diagnose/bus_bandwidth.hpp"
+#include "base/text.hpp"
 #include "diagnose/ranks.hpp"
-#include "model/text.hpp"
+#include "diagnose/tables/bus_bandwidth.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {

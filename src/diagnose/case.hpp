@@ -6,7 +6,7 @@
 
 #include "diagnose/siblings.hpp"
 #include "diagnose/speed.hpp"
-#include "model/machine.hpp"
+#include "model/inventory/machine.hpp"
 
 namespace p2pdoctor::diagnose {
 

@@ -6,11 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "base/text.hpp"
 #include "diagnose/case.hpp"
-#include "diagnose/products.hpp"
 #include "diagnose/risk.hpp"
-#include "model/report.hpp"
-#include "model/text.hpp"
+#include "diagnose/tables/products.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor::diagnose {
 

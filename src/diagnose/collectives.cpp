@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "diagnose/bus_bandwidth.hpp"
+#include "base/text.hpp"
 #include "diagnose/links.hpp"
-#include "model/text.hpp"
+#include "diagnose/tables/bus_bandwidth.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {

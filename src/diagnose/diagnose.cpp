@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "diagnose/baseline.hpp"
 #include "diagnose/cause.hpp"
+#include "diagnose/compare/baseline.hpp"
+#include "diagnose/compare/requirements.hpp"
 #include "diagnose/remarks.hpp"
-#include "diagnose/shortfalls.hpp"
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::diagnose {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "diagnose/products.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "diagnose/tables/products.hpp"
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"
 

@@ -1,6 +1,6 @@
 #include "diagnose/manual.hpp"
 
-#include "model/json_fields.hpp"
+#include "base/json_fields.hpp"
 
 namespace p2pdoctor::diagnose {
 

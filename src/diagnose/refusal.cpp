@@ -1,6 +1,6 @@
 #include "diagnose/refusal.hpp"
 
-#include "diagnose/products.hpp"
+#include "diagnose/tables/products.hpp"
 
 namespace p2pdoctor::diagnose {
 

@@ -2,12 +2,12 @@
 
 #include <fmt/format.h>
 
-#include "diagnose/bus_bandwidth.hpp"
+#include "base/text.hpp"
 #include "diagnose/cause.hpp"
 #include "diagnose/ranks.hpp"
-#include "diagnose/xids.hpp"
-#include "model/boot_options.hpp"
-#include "model/text.hpp"
+#include "diagnose/tables/bus_bandwidth.hpp"
+#include "diagnose/tables/xids.hpp"
+#include "model/inventory/boot_options.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {

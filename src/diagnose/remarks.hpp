@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "model/machine.hpp"
-#include "model/report.hpp"
+#include "model/inventory/machine.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor::diagnose {
 

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "diagnose/cause.hpp"
-#include "model/boot_options.hpp"
+#include "model/inventory/boot_options.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {

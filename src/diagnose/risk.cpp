@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "diagnose/drivers.hpp"
-#include "diagnose/products.hpp"
+#include "diagnose/tables/drivers.hpp"
+#include "diagnose/tables/products.hpp"
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::diagnose {

@@ -6,9 +6,9 @@
 #include <map>
 #include <tuple>
 
+#include "base/text.hpp"
 #include "diagnose/links.hpp"
 #include "diagnose/speed.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <map>
 
+#include "base/text.hpp"
 #include "diagnose/links.hpp"
-#include "model/report.hpp"
-#include "model/text.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor::diagnose {
 namespace {

@@ -1,8 +1,8 @@
 #include "driver/context.hpp"
 
+#include "base/text.hpp"
 #include "bulk_ptx.hpp"
 #include "kernels_ptx.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::driver {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/machine.hpp"
+#include "model/inventory/machine.hpp"
 
 namespace p2pdoctor::driver {
 

@@ -1,9 +1,9 @@
 #include <cmath>
 #include <map>
 
+#include "base/text.hpp"
 #include "driver/inventory.hpp"
 #include "driver/nvml.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::driver {
 namespace {

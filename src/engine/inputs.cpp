@@ -1,7 +1,7 @@
 #include "engine/inputs.hpp"
 
+#include "base/text.hpp"
 #include "collect/collect.hpp"
-#include "model/text.hpp"
 #include "parse/reader.hpp"
 #include "redact/redact.hpp"
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/check.hpp"
+#include "engine/check/check.hpp"
 
 namespace p2pdoctor::engine {
 

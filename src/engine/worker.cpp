@@ -1,7 +1,7 @@
 #include "engine/worker.hpp"
 
-#include "model/error.hpp"
-#include "probe/worker/serve.hpp"
+#include "base/error.hpp"
+#include "supervise/worker/serve.hpp"
 
 // After serve.hpp, whose type it lists.
 #include "all_roles.hpp"

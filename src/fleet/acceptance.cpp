@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <map>
 
-#include "diagnose/baseline.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "diagnose/compare/baseline.hpp"
 #include "judge/summary.hpp"
-#include "model/error.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {

@@ -7,10 +7,10 @@
 #include <map>
 #include <tuple>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "diagnose/speed.hpp"
 #include "fleet/peers.hpp"
-#include "model/error.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {

@@ -4,7 +4,7 @@
 #include <rapidjson/document.h>
 #include <rapidjson/error/en.h>
 
-#include "model/json_report.hpp"
+#include "model/report/json_report.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <set>
 
+#include "base/text.hpp"
 #include "fleet/peers.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {

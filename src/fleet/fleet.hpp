@@ -5,7 +5,7 @@
 #include <string>
 
 #include "fleet/intake.hpp"
-#include "model/fleet_changes.hpp"
+#include "model/report/fleet_changes.hpp"
 
 namespace p2pdoctor::fleet {
 

@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <map>
 
+#include "base/error.hpp"
+#include "base/hostlist.hpp"
+#include "base/text.hpp"
 #include "fleet/scanner.hpp"
-#include "model/error.hpp"
-#include "model/hostlist.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {

@@ -4,8 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "base/hostlist.hpp"
 #include "judge/summary.hpp"
-#include "model/hostlist.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <map>
 
-#include "diagnose/baseline.hpp"
+#include "base/text.hpp"
+#include "diagnose/compare/baseline.hpp"
 #include "fleet/traits.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {

@@ -4,9 +4,9 @@
 
 #include <set>
 
-#include "diagnose/shortfalls.hpp"
+#include "base/text.hpp"
+#include "diagnose/compare/requirements.hpp"
 #include "judge/summary.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::fleet {
 namespace {

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "diagnose/baseline.hpp"
+#include "diagnose/compare/baseline.hpp"
 #include "fleet/traits.hpp"
-#include "model/fleet.hpp"
+#include "model/report/fleet.hpp"
 
 namespace p2pdoctor::fleet {
 

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
-#include "model/error.hpp"
-#include "model/hostlist.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/hostlist.hpp"
+#include "base/text.hpp"
 #include "parse/input.hpp"
 
 namespace p2pdoctor::fleet {

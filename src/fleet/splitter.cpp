@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "parse/prefixes.hpp"
 
 namespace p2pdoctor::fleet {

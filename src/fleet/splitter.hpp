@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/json.hpp"
+#include "model/report/json.hpp"
 
 namespace p2pdoctor::fleet {
 

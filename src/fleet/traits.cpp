@@ -6,8 +6,8 @@
 #include <map>
 #include <set>
 
+#include "base/text.hpp"
 #include "diagnose/links.hpp"
-#include "model/text.hpp"
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"
 

@@ -5,7 +5,7 @@
 #include <array>
 #include <string>
 
-#include "model/machine.hpp"
+#include "model/inventory/machine.hpp"
 
 namespace p2pdoctor::fleet {
 

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "diagnose/xids.hpp"
+#include "base/text.hpp"
+#include "diagnose/tables/xids.hpp"
 #include "judge/report.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::judge {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/text.hpp"
 #include "judge/judge.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::judge {
 namespace {

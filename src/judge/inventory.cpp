@@ -1,6 +1,6 @@
 #include "judge/inventory.hpp"
 
-#include "model/gpudirect.hpp"
+#include "model/inventory/gpudirect.hpp"
 
 namespace p2pdoctor::judge {
 namespace {

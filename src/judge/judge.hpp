@@ -5,7 +5,7 @@
 
 #include "judge/history.hpp"
 #include "judge/inventory.hpp"
-#include "model/summary.hpp"
+#include "model/report/summary.hpp"
 
 namespace p2pdoctor::judge {
 

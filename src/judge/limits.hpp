@@ -2,7 +2,7 @@
 
 // Holds a result to its limits. Nothing else in the judge reads a measurement or a counter.
 
-#include "model/record.hpp"
+#include "model/results/record.hpp"
 
 namespace p2pdoctor::judge {
 

@@ -1,8 +1,8 @@
 // Which passes still hold, and which needed tests lack one.
 
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "judge/judge.hpp"
-#include "model/text.hpp"
-#include "model/time.hpp"
 
 namespace p2pdoctor::judge {
 namespace {

@@ -1,7 +1,7 @@
 // How a program can keep away from a fault.
 
+#include "base/text.hpp"
 #include "judge/summary.hpp"
-#include "model/text.hpp"
 
 namespace p2pdoctor::judge {
 namespace {

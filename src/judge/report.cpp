@@ -1,10 +1,10 @@
 #include "judge/report.hpp"
 
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "diagnose/diagnose.hpp"
-#include "model/gpudirect.hpp"
-#include "model/merge.hpp"
-#include "model/text.hpp"
-#include "model/time.hpp"
+#include "model/inventory/gpudirect.hpp"
+#include "model/inventory/merge.hpp"
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::judge {

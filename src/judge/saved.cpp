@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "diagnose/cause.hpp"
 #include "diagnose/diagnose.hpp"
 #include "diagnose/speed.hpp"
 #include "judge/summary.hpp"
-#include "model/merge.hpp"
-#include "model/text.hpp"
+#include "model/inventory/merge.hpp"
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::judge {

@@ -2,11 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "diagnose/baseline.hpp"
-#include "diagnose/bus_bandwidth.hpp"
+#include "base/text.hpp"
+#include "diagnose/compare/baseline.hpp"
 #include "diagnose/diagnose.hpp"
-#include "diagnose/xids.hpp"
-#include "model/text.hpp"
+#include "diagnose/tables/bus_bandwidth.hpp"
+#include "diagnose/tables/xids.hpp"
 
 namespace p2pdoctor::judge {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/report.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor::judge {
 

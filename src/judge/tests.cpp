@@ -1,7 +1,7 @@
 #include "judge/tests.hpp"
 
-#include "model/nic.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/inventory/nic.hpp"
 
 namespace p2pdoctor::judge {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <map>
 
-#include "model/record.hpp"
+#include "model/results/record.hpp"
 
 namespace p2pdoctor::judge {
 

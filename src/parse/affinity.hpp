@@ -3,7 +3,7 @@
 #include <map>
 #include <string>
 
-#include "model/fact.hpp"
+#include "base/fact.hpp"
 
 namespace p2pdoctor::parse {
 

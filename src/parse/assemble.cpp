@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/merge.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/inventory/merge.hpp"
 #include "parse/nic_places.hpp"
 #include "pci/tree.hpp"
 

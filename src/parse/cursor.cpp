@@ -1,6 +1,6 @@
 #include "parse/cursor.hpp"
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 namespace p2pdoctor::parse {
 

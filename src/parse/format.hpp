@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "parse/cursor.hpp"
 #include "parse/notes.hpp"
 

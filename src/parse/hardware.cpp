@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "model/boot_options.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/inventory/boot_options.hpp"
 #include "parse/assemble.hpp"
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cctype>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "parse/assemble.hpp"
 
 namespace p2pdoctor::parse {

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "model/merge.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/inventory/merge.hpp"
 #include "parse/assemble.hpp"
 
 namespace p2pdoctor::parse {

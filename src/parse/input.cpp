@@ -12,9 +12,9 @@
 #include <filesystem>
 #include <memory>
 
-#include "model/error.hpp"
-#include "model/file.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 
 namespace p2pdoctor::parse {
 namespace {

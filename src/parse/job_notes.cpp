@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "model/error.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
 
 namespace p2pdoctor::parse {
 namespace {

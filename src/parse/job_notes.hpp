@@ -7,7 +7,7 @@
 #include <set>
 #include <string>
 
-#include "model/job.hpp"
+#include "model/job/job.hpp"
 #include "parse/pattern.hpp"
 
 namespace p2pdoctor::parse {

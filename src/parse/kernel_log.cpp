@@ -3,7 +3,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 namespace p2pdoctor::parse {
 namespace {

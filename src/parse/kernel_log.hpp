@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "model/machine.hpp"
+#include "model/inventory/machine.hpp"
 #include "parse/pattern.hpp"
 
 namespace p2pdoctor::parse {

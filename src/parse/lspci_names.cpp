@@ -1,6 +1,6 @@
 #include "parse/lspci_names.hpp"
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "pci/config_space.hpp"
 
 namespace p2pdoctor::parse {

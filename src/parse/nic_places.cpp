@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "pci/tree.hpp"
 
 namespace p2pdoctor::parse {

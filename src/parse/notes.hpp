@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
+#include "model/report/report.hpp"
 #include "parse/affinity.hpp"
 #include "parse/cursor.hpp"
 #include "parse/job_notes.hpp"

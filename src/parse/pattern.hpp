@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/fact.hpp"
+#include "base/fact.hpp"
 
 namespace p2pdoctor::parse {
 

@@ -3,7 +3,7 @@
 #include <array>
 #include <cctype>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "parse/pattern.hpp"
 
 namespace p2pdoctor::parse {

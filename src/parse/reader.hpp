@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "model/report.hpp"
+#include "model/report/report.hpp"
 #include "parse/hosts.hpp"
 
 namespace p2pdoctor::parse {

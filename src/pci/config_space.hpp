@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-#include "model/pci_device.hpp"
+#include "model/inventory/pci_device.hpp"
 
 namespace p2pdoctor::pci {
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <set>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "pci/config_space.hpp"
 
 namespace p2pdoctor::pci {

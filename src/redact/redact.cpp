@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "model/each_field.hpp"
-#include "model/text.hpp"
+#include "base/each_field.hpp"
+#include "base/text.hpp"
 #include "redact/scrubber.hpp"
 
 namespace p2pdoctor::redact {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "model/report.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor::redact {
 

@@ -6,7 +6,7 @@
 #include <array>
 #include <cctype>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "redact/replace.hpp"
 
 namespace p2pdoctor::redact {

@@ -4,8 +4,8 @@
 
 #include <cctype>
 
-#include "model/each_field.hpp"
-#include "model/text.hpp"
+#include "base/each_field.hpp"
+#include "base/text.hpp"
 #include "redact/replace.hpp"
 
 namespace p2pdoctor::redact {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 
 namespace p2pdoctor::redact {
 namespace {

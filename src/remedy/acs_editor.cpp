@@ -4,9 +4,9 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "model/file.hpp"
-#include "model/json_fields.hpp"
-#include "model/text.hpp"
+#include "base/file.hpp"
+#include "base/json_fields.hpp"
+#include "base/text.hpp"
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "model/machine.hpp"
+#include "model/inventory/machine.hpp"
 
 namespace p2pdoctor::remedy {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "model/machine.hpp"
-#include "model/report.hpp"
+#include "model/inventory/machine.hpp"
+#include "model/report/report.hpp"
 #include "remedy/numbering.hpp"
 
 namespace p2pdoctor::remedy {

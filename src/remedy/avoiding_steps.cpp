@@ -1,5 +1,5 @@
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "remedy/avoidance.hpp"
 #include "remedy/steps.hpp"
 

@@ -7,8 +7,8 @@
 
 #include <fmt/format.h>
 
-#include "model/boot_options.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/inventory/boot_options.hpp"
 
 namespace p2pdoctor::remedy {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/machine.hpp"
+#include "model/inventory/machine.hpp"
 
 namespace p2pdoctor::remedy {
 

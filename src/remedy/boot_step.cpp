@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include "model/boot_options.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/inventory/boot_options.hpp"
 #include "remedy/boot_commands.hpp"
 #include "remedy/steps.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "model/boot_options.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/inventory/boot_options.hpp"
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"
 #include "remedy/plan.hpp"

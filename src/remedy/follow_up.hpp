@@ -2,7 +2,7 @@
 
 // What came of the changes that a plan offered.
 
-#include "model/report.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor::remedy {
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/gpudirect.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/inventory/gpudirect.hpp"
 
 namespace p2pdoctor::remedy {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "model/boot_options.hpp"
-#include "model/json_fields.hpp"
-#include "model/text.hpp"
+#include "base/json_fields.hpp"
+#include "base/text.hpp"
+#include "model/inventory/boot_options.hpp"
 #include "pci/tree.hpp"
 #include "remedy/steps.hpp"
 

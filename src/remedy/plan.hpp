@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor::remedy {
 

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "render/formats.hpp"
 #include "render/summary.hpp"
 

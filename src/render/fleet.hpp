@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/fleet_changes.hpp"
+#include "model/report/fleet_changes.hpp"
 
 namespace p2pdoctor::render {
 

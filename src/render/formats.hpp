@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "model/report.hpp"
-#include "model/summary.hpp"
+#include "model/report/report.hpp"
+#include "model/report/summary.hpp"
 #include "render/terminal.hpp"
 
 namespace p2pdoctor::render {

@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "page_style.hpp"
-#include "render/figures.hpp"
+#include "render/measurements.hpp"
 #include "render/sections.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"

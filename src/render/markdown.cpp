@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <set>
 
-#include "model/each_field.hpp"
-#include "model/json.hpp"
-#include "model/text.hpp"
-#include "render/figures.hpp"
+#include "base/each_field.hpp"
+#include "base/text.hpp"
+#include "model/report/json.hpp"
+#include "render/measurements.hpp"
 #include "render/sections.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <set>
 
-#include "model/text.hpp"
-#include "model/time.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "render/formats.hpp"
 
 namespace p2pdoctor::render {

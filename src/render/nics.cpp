@@ -6,7 +6,7 @@
 #include <map>
 #include <set>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "render/summary.hpp"
 
 namespace p2pdoctor::render {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "model/machine.hpp"
-#include "model/report.hpp"
+#include "model/inventory/machine.hpp"
+#include "model/report/report.hpp"
 #include "render/terminal.hpp"
 
 namespace p2pdoctor::render {

@@ -4,8 +4,8 @@
 
 #include <cctype>
 
-#include "model/text.hpp"
-#include "model/time.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "render/sections.hpp"
 #include "render/summary.hpp"
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <map>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "render/sections.hpp"
 
 namespace p2pdoctor::render {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/report.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor::render {
 

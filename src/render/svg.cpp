@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "pci/config_space.hpp"
 #include "render/formats.hpp"
 #include "render/sections.hpp"

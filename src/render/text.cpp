@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "model/text.hpp"
-#include "render/figures.hpp"
+#include "base/text.hpp"
+#include "render/measurements.hpp"
 #include "render/sections.hpp"
 #include "render/summary.hpp"
 #include "render/topology.hpp"

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "model/machine.hpp"
+#include "model/inventory/machine.hpp"
 
 namespace p2pdoctor::render {
 

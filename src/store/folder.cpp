@@ -6,7 +6,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "model/environment.hpp"
+#include "base/environment.hpp"
 
 namespace p2pdoctor::store {
 namespace {

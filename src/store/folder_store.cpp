@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
-#include "model/file.hpp"
-#include "model/json.hpp"
-#include "model/json_fields.hpp"
-#include "model/time.hpp"
+#include "base/file.hpp"
+#include "base/json_fields.hpp"
+#include "base/time.hpp"
+#include "model/report/json.hpp"
 #include "store/record_json.hpp"
 
 namespace p2pdoctor::store {

@@ -3,7 +3,7 @@
 #include <filesystem>
 #include <vector>
 
-#include "model/file.hpp"
+#include "base/file.hpp"
 
 namespace p2pdoctor::store {
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "model/json_fields.hpp"
+#include "base/json_fields.hpp"
 
 namespace p2pdoctor::store {
 namespace {

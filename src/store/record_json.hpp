@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "model/record.hpp"
+#include "model/results/record.hpp"
 #include "store/store.hpp"
 
 namespace p2pdoctor::store {

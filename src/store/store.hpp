@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "model/record.hpp"
-#include "model/report.hpp"
+#include "model/report/report.hpp"
+#include "model/results/record.hpp"
 
 namespace p2pdoctor::store {
 

@@ -1,5 +1,5 @@
-#include "model/text.hpp"
-#include "model/time.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "store/record_json.hpp"
 
 namespace p2pdoctor::store {

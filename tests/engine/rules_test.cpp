@@ -3,12 +3,12 @@
 #include <gtest/gtest.h>
 
 #include "../unit/scratch.hpp"
-#include "engine/protection.hpp"
-#include "engine/status.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "engine/protect/protection.hpp"
+#include "engine/status/status.hpp"
 #include "judge/report.hpp"
-#include "model/error.hpp"
-#include "model/json.hpp"
-#include "model/text.hpp"
+#include "model/report/json.hpp"
 #include "render/formats.hpp"
 #include "world.hpp"
 

@@ -8,12 +8,12 @@
 #include <random>
 
 #include "../unit/scratch.hpp"
-#include "engine/check.hpp"
-#include "engine/status.hpp"
+#include "base/error.hpp"
+#include "base/json_fields.hpp"
+#include "engine/check/check.hpp"
+#include "engine/status/status.hpp"
 #include "judge/report.hpp"
-#include "model/error.hpp"
-#include "model/json.hpp"
-#include "model/json_fields.hpp"
+#include "model/report/json.hpp"
 #include "remedy/avoidance.hpp"
 #include "render/formats.hpp"
 #include "world.hpp"

@@ -2,12 +2,12 @@
 
 #include <unistd.h>
 
-#include "bench/session.hpp"
-#include "collective/jobs.hpp"
-#include "model/text.hpp"
-#include "probe/journal.hpp"
-#include "rdma/jobs.hpp"
-#include "stress/jobs.hpp"
+#include "base/text.hpp"
+#include "checks/bench/session.hpp"
+#include "checks/nccl/jobs.hpp"
+#include "checks/nic/jobs.hpp"
+#include "checks/stress/jobs.hpp"
+#include "supervise/journal.hpp"
 #include "world.hpp"
 
 namespace p2pdoctor::fake {

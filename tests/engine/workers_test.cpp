@@ -2,8 +2,8 @@
 
 #include <gtest/gtest.h>
 
-#include "engine/check.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "engine/check/check.hpp"
 #include "world.hpp"
 
 namespace p2pdoctor::fake {

@@ -1,8 +1,8 @@
 #include "world.hpp"
 
-#include "model/error.hpp"
-#include "model/text.hpp"
-#include "model/time.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/time.hpp"
 #include "store/folder.hpp"
 
 namespace p2pdoctor::fake {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/host.hpp"
+#include "engine/platform.hpp"
 
 namespace p2pdoctor::fake {
 

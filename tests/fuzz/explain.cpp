@@ -3,11 +3,11 @@
 #include <cstdint>
 #include <cstdlib>
 
-#include "diagnose/compare.hpp"
+#include "base/error.hpp"
+#include "diagnose/compare/compare.hpp"
 #include "fleet/scanner.hpp"
 #include "judge/report.hpp"
-#include "model/error.hpp"
-#include "model/json.hpp"
+#include "model/report/json.hpp"
 #include "parse/input.hpp"
 #include "parse/reader.hpp"
 #include "redact/redact.hpp"

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
-#include "probe/worker/serve.hpp"
-#include "rdma/worker/card.hpp"
+#include "checks/nic/worker/card.hpp"
+#include "supervise/worker/serve.hpp"
 
 int main() {
   using namespace p2pdoctor;

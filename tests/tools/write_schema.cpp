@@ -3,8 +3,8 @@
 
 #include <cstdio>
 
-#include "model/json_fields.hpp"
-#include "model/report.hpp"
+#include "base/json_fields.hpp"
+#include "model/report/report.hpp"
 
 namespace p2pdoctor {
 namespace {

@@ -1,6 +1,6 @@
 #include "remedy/acs_editor.hpp"
 
-#include "model/file.hpp"
+#include "base/file.hpp"
 #include "scratch.hpp"
 
 namespace p2pdoctor {

@@ -1,9 +1,9 @@
-#include "model/boot_options.hpp"
+#include "model/inventory/boot_options.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "model/text.hpp"
+#include "base/text.hpp"
 #include "remedy/boot_commands.hpp"
 
 namespace p2pdoctor {

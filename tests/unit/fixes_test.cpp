@@ -4,7 +4,7 @@
 
 #include "diagnose/cause.hpp"
 #include "diagnose/manual.hpp"
-#include "diagnose/products.hpp"
+#include "diagnose/tables/products.hpp"
 #include "pastes.hpp"
 
 namespace p2pdoctor {

@@ -3,8 +3,8 @@
 
 #include <set>
 
+#include "base/hostlist.hpp"
 #include "fleet/splitter.hpp"
-#include "model/hostlist.hpp"
 
 namespace p2pdoctor {
 namespace {

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include "diagnose/compare.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "diagnose/compare/compare.hpp"
 #include "pastes.hpp"
 #include "render/summary.hpp"
 

@@ -1,4 +1,4 @@
-#include "probe/journal.hpp"
+#include "supervise/journal.hpp"
 
 #include "scratch.hpp"
 

@@ -1,4 +1,4 @@
-#include "probe/worker/mismatch.hpp"
+#include "supervise/worker/mismatch.hpp"
 
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>

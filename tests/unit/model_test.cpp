@@ -1,10 +1,10 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "model/error.hpp"
-#include "model/json.hpp"
-#include "model/merge.hpp"
-#include "model/text.hpp"
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "model/inventory/merge.hpp"
+#include "model/report/json.hpp"
 
 namespace p2pdoctor {
 namespace {

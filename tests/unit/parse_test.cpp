@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "model/file.hpp"
-#include "model/text.hpp"
+#include "base/file.hpp"
+#include "base/text.hpp"
 #include "parse/input.hpp"
 #include "scratch.hpp"
 

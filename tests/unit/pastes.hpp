@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
+#include "base/file.hpp"
 #include "judge/report.hpp"
-#include "model/file.hpp"
 #include "parse/input.hpp"
 #include "parse/reader.hpp"
 #include "redact/redact.hpp"

@@ -6,10 +6,10 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
 #include "fleet/scanner.hpp"
-#include "model/error.hpp"
-#include "model/json.hpp"
-#include "model/text.hpp"
+#include "model/report/json.hpp"
 #include "parse/format.hpp"
 
 namespace p2pdoctor {

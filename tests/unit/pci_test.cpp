@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "model/merge.hpp"
+#include "model/inventory/merge.hpp"
 #include "pci/config_space.hpp"
 #include "pci/tree.hpp"
 

@@ -4,8 +4,8 @@
 #include <gtest/gtest.h>
 #include <rapidcheck/gtest.h>
 
-#include "model/json.hpp"
-#include "model/text.hpp"
+#include "base/text.hpp"
+#include "model/report/json.hpp"
 #include "pastes.hpp"
 #include "render/formats.hpp"
 

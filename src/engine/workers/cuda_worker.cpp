@@ -1,10 +1,10 @@
 // Holds a context on each GPU, and runs the probes and the benchmarks.
 
-#include "bench/worker/jobs.hpp"
+#include "checks/bench/worker/jobs.hpp"
+#include "checks/gpu/worker/probes.hpp"
+#include "checks/nic/worker/jobs.hpp"
+#include "checks/stress/worker/round.hpp"
 #include "driver/inventory.hpp"
-#include "probe/worker/probes.hpp"
-#include "rdma/worker/jobs.hpp"
-#include "stress/worker/wave.hpp"
 
 namespace p2pdoctor::engine {
 

@@ -3,8 +3,8 @@
 #include <dlfcn.h>
 
 #include "driver/inventory.hpp"
-#include "engine/guard_setup.hpp"
-#include "probe/worker/serve.hpp"
+#include "engine/protect/guard_setup.hpp"
+#include "supervise/worker/serve.hpp"
 
 namespace p2pdoctor::engine {
 

@@ -1,7 +1,7 @@
 // The second process of the ipc probe.
 
-#include "probe/worker/probes.hpp"
-#include "probe/worker/serve.hpp"
+#include "checks/gpu/worker/probes.hpp"
+#include "supervise/worker/serve.hpp"
 
 namespace p2pdoctor::engine {
 

@@ -1,8 +1,8 @@
 // Asks NVML, apart from CUDA, so that either can hang without losing the other's answers.
 
+#include "checks/stress/jobs.hpp"
 #include "driver/inventory.hpp"
-#include "probe/worker/serve.hpp"
-#include "stress/jobs.hpp"
+#include "supervise/worker/serve.hpp"
 
 namespace p2pdoctor::engine {
 

@@ -1,7 +1,7 @@
 // One rank of the user's NCCL.
 
-#include "collective/jobs.hpp"
-#include "collective/worker/rank.hpp"
+#include "checks/nccl/jobs.hpp"
+#include "checks/nccl/worker/rank.hpp"
 
 namespace p2pdoctor::engine {
 

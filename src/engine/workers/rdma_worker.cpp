@@ -1,6 +1,6 @@
 // Asks libibverbs about the NICs, while the others ask about the GPUs.
 
-#include "rdma/worker/jobs.hpp"
+#include "checks/nic/worker/jobs.hpp"
 
 namespace p2pdoctor::engine {
 

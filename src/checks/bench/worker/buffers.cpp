@@ -1,0 +1,92 @@
+#include "checks/bench/worker/buffers.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+#include "base/file.hpp"
+#include "base/text.hpp"
+
+namespace p2pdoctor::bench {
+namespace {
+
+// While one exists this thread runs on a NUMA node's CPUs, so memory that it pins lies there.
+class OnNode {
+ public:
+  explicit OnNode(int node) {
+    ::sched_getaffinity(0, sizeof before_, &before_);
+    cpu_set_t wanted{};
+    const std::string list =
+        read_file(fmt::format("/sys/devices/system/node/node{}/cpulist", node)).value_or("");
+    for (const auto range : split(list, ",\n")) {
+      const auto ends = split(range, "-");
+      for (auto cpu = to_integer(ends.front()).value_or(0);
+           cpu <= to_integer(ends.back()).value_or(0); ++cpu)
+        CPU_SET(static_cast<std::size_t>(cpu), &wanted);
+    }
+    CPU_AND(&wanted, &wanted, &before_);
+    if (CPU_COUNT(&wanted) > 0) ::sched_setaffinity(0, sizeof wanted, &wanted);
+  }
+  OnNode(const OnNode&) = delete;
+  OnNode& operator=(const OnNode&) = delete;
+  ~OnNode() { ::sched_setaffinity(0, sizeof before_, &before_); }
+
+ private:
+  cpu_set_t before_{};
+};
+
+}  // namespace
+
+std::size_t Workshop::room_at(probe::Rig& rig, const Place& place) const {
+  if (place.host) return SIZE_MAX;
+  const auto arena = arenas_.find(place.key());
+  return (rig.station(place.gpu).context().free_memory() +
+          (arena == arenas_.end() ? 0 : arena->second.size)) /
+         2;
+}
+
+void Workshop::prepare(probe::Rig& rig, const std::vector<std::pair<Place, std::size_t>>& needs) {
+  for (auto& [gpu, lanes] : lanes_) lanes.lent = 0;
+  std::map<std::pair<int, bool>, std::size_t> totals;
+  for (const auto& [place, bytes] : needs) totals[place.key()] += bytes;
+  for (const auto& [place, own] : needs) {
+    const std::size_t bytes = totals.at(place.key());
+    Arena& arena = arenas_[place.key()];
+    arena.lent = 0;
+    if (arena.size >= bytes) continue;
+    arena = {};
+    const driver::Context& context = rig.station(place.gpu).context();
+    if (place.host) {
+      const OnNode near(place.gpu.numa_node);
+      arena.host = context.allocate_host(bytes);
+    } else {
+      arena.device = context.allocate(bytes);
+    }
+    arena.size = bytes;
+  }
+}
+
+Address Workshop::lend(const Place& place, std::size_t bytes) {
+  Arena& arena = arenas_.at(place.key());
+  if (arena.lent + bytes > arena.size) throw std::logic_error("more was borrowed than prepared");
+  const Address base =
+      place.host ? reinterpret_cast<Address>(arena.host.get()) : arena.device.get();
+  return base + std::exchange(arena.lent, arena.lent + bytes);
+}
+
+const Lane& Workshop::lend_lane(probe::Rig& rig, const probe::Slot& gpu) {
+  Lanes& lanes = lanes_[gpu.index];
+  const driver::Context& context = rig.station(gpu).context();
+  if (lanes.lent == lanes.made.size())
+    lanes.made.push_back({context.new_stream(), context.new_event(), context.new_event()});
+  return lanes.made.at(lanes.lent++);
+}
+
+volatile unsigned long long& Workshop::gate(const Station& any) {
+  if (!gate_.get()) {
+    gate_ = any.context().allocate_host(sizeof(unsigned long long));
+    *static_cast<unsigned long long*>(gate_.get()) = 0;
+  }
+  return *static_cast<volatile unsigned long long*>(gate_.get());
+}
+
+}  // namespace p2pdoctor::bench

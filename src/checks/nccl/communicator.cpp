@@ -1,0 +1,191 @@
+#include "checks/nccl/communicator.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "checks/nccl/jobs.hpp"
+
+namespace p2pdoctor::collective {
+namespace {
+
+// PCIe is saturated early. The published figures for NVLink are for 1 GiB and more.
+std::int64_t large_size(const probe::Supervisor& supervisor, const std::vector<int>& gpus) {
+  constexpr std::int64_t mib = 1 << 20;
+  const Machine& machine = supervisor.machine();
+  const std::int64_t room = supervisor.capacity(gpus);
+  const bool wants_more = std::ranges::all_of(gpus, [&](int gpu) {
+    return room >= 64 * mib && machine.gpu(gpu).other_processes.is(0) &&
+           machine.gpu(gpu).memory_bytes.value_or(0) >= 12'000 * mib &&
+           (gpu == gpus.front() || !machine.pair(gpus.front(), gpu)->on_pcie());
+  });
+  return wants_more ? 1024 * mib : std::min(room, 32 * mib);
+}
+
+// As nccl-tests has it, so that the figure compares with a link's rate.
+double bus_bandwidth(const Collective& done, double seconds) {
+  const auto ranks = static_cast<double>(done.gpus.size());
+  const double passes = done.operation == Operation::all_reduce ? 2 : 1;
+  return static_cast<double>(done.bytes) / 1e9 / seconds * passes * (ranks - 1) / ranks;
+}
+
+class Communicator {
+ public:
+  Communicator(probe::Supervisor& supervisor, const Setup& setup, Collective trial)
+      : supervisor_(supervisor), setup_(setup), trial_(std::move(trial)) {
+    trial_.library = setup.library;
+    trial_.environment = setup.environment;
+    trial_.run = setup.run;
+    size_ = std::max(large_size(supervisor, trial_.gpus), setup.repeat.bytes);
+    const auto unit = 512 * std::ssize(trial_.gpus);
+    trial_.bytes = (size_ + unit - 1) / unit * unit;
+  }
+
+  Collective run(Operation operation) {
+    trial_.operation = operation;
+    trial_.bus_bandwidth.reset();
+    supervisor_.hooks().progress(fmt::format("NCCL {} on {} {}", name_of(operation),
+                                             gpu_list(trial_.gpus),
+                                             variables_text(trial_.settings)));
+    supervisor_.run({test_name(operation), SubjectKind::group, trial_.gpus, coverage(false)}, [&] {
+      probe::Reply reply = attempt();
+      explain(reply);
+      trial_.result = reply.result.result;
+      reply.collective = trial_;
+      reply.figure.reset();
+      reply.size = 0;
+      reply.covered = coverage(reply.result.passed());
+      return reply;
+    });
+    return trial_;
+  }
+
+ private:
+  // NCCL's log names its transports once they are connected. The settings stand for the rest.
+  [[nodiscard]] Coverage coverage(bool passed) const {
+    const Machine& machine = supervisor_.machine();
+    Variables all = trial_.settings;
+    all.insert(setup_.environment.begin(), setup_.environment.end());
+    Variables settings = nccl::route_settings(all);
+    if (trial_.control) settings.insert(trial_.settings.begin(), trial_.settings.end());
+    Routes routes = routes_among(machine.subject(SubjectKind::group, trial_.gpus).parts,
+                                 nccl::ways_of(trial_.transports));
+    bool has_p2p = false;
+    for (const Pair& pair : machine.pairs) {
+      if (!pair.claimed.is(true) || !has(trial_.gpus, pair.from) || !has(trial_.gpus, pair.to))
+        continue;
+      has_p2p = true;
+      if (!nccl::turns_p2p_off(settings))
+        routes.push_back({machine.id_of(pair.from), machine.id_of(pair.to), Way::p2p});
+    }
+    // Without P2P, a pass holds under any setting of it, and a failure needs it off to be repeated.
+    if (!has_p2p && !trial_.control) {
+      settings.erase(nccl::p2p_level);
+      settings[nccl::no_p2p] = "1";
+      if (passed) settings.erase(nccl::no_p2p);
+    }
+    return {size_, 0, std::move(settings), std::make_shared<const Routes>(std::move(routes))};
+  }
+
+  probe::Reply attempt() {
+    if (!std::exchange(started_, true)) {
+      std::vector words{setup_.library};
+      for (const Variables* changes : {&setup_.repeat.settings, &std::as_const(trial_).settings}) {
+        for (const auto& [name, value] : *changes)
+          words.push_back(fmt::format("{}={}", name, value));
+      }
+      probe::Reply loaded = ask_all(job::load, words);
+      if (!loaded.result.passed()) return loaded;
+      if (auto joined = ask_all(job::join, loaded.words); !joined.result.passed()) return joined;
+    }
+    probe::Reply reply;
+    std::int64_t checked = 0;
+    for (round_ = 0; round_ <= timed_round; ++round_) {
+      for (const auto job : {job::launch, job::finish}) {
+        reply = ask_all(job, {});
+        if (!reply.result.passed()) return reply;
+      }
+      checked += reply.result.bytes * std::ssize(trial_.gpus);
+    }
+    if (slowest_ > 0) trial_.bus_bandwidth = bus_bandwidth(trial_, slowest_);
+    return {{.result = Outcome::pass, .bytes = checked}};
+  }
+
+  // Gives the first reply that is no pass, or else the first rank's.
+  probe::Reply ask_all(std::string_view job, const std::vector<std::string>& words) {
+    std::vector<probe::Request> requests;
+    for (std::size_t rank = 0; rank < trial_.gpus.size(); ++rank) {
+      probe::Request& request = requests.emplace_back(supervisor_.request(
+          job, job == job::load ? std::vector{trial_.gpus[rank]} : trial_.gpus));
+      request.round = job == job::load || job == job::join ? static_cast<int>(rank) : round_;
+      request.bytes = trial_.bytes;
+      request.words = words;
+      request.test = name_of(trial_.operation);
+    }
+    // NCCL connects at a launch, which takes seconds on a large machine.
+    const probe::Limits& limits = supervisor_.limits();
+    const auto replies = supervisor_.ask_team(
+        rank_role, requests, job == job::finish ? limits.per_probe : limits.start_up(),
+        job == job::finish);
+    slowest_ = 0;
+    for (const probe::Reply& reply : replies) {
+      if (reply.figure) slowest_ = std::max(slowest_, reply.figure->value.value_or(0));
+      if (!reply.collective || reply.collective->version.empty()) continue;
+      trial_.library = reply.collective->library;
+      trial_.version = reply.collective->version;
+      for (const std::string& way : reply.collective->transports)
+        insert_sorted(trial_.transports, way);
+    }
+    probe::Reply reply = replies.front();
+    if (reply.result.result == Outcome::hang && job != job::finish)
+      reply.result.reason += job == job::launch ? ", while it connected" : ", while it started";
+    // A library that kills or stalls the loader has told nothing about the machine.
+    if (job == job::load && trial_.version.empty() && reply.result.result != Outcome::hang) {
+      reply.result = {
+          .reason = fmt::format("{} cannot be used: {}", setup_.library, reply.result.reason),
+          .code = Why::refused};
+    }
+    return reply;
+  }
+
+  void explain(probe::Reply& reply) {
+    if (reply.result.result != Outcome::error) return;
+    trial_.signs = setup_.read_signs(reply.words);
+    if (std::ranges::count(trial_.signs, SignKind::gpu_memory_full, &Sign::kind) == 0) return;
+    reply.result.result = Outcome::skipped;
+    reply.result.code = Why::refused;
+  }
+
+  probe::Supervisor& supervisor_;
+  const Setup& setup_;
+  Collective trial_;
+  std::int64_t size_;
+  bool started_ = false;
+  int round_ = 0;
+  double slowest_ = 0;
+};
+
+}  // namespace
+
+Collective run_operations(probe::Supervisor& supervisor, const Setup& setup, Collective trial,
+                          const std::vector<Operation>& operations) {
+  const bool alone_on_gpu = std::ranges::any_of(
+      trial.gpus, [&](int gpu) { return supervisor.machine().gpu(gpu).exclusive.is(true); });
+  alone_on_gpu ? supervisor.retire_all() : supervisor.dismiss_all();
+  Communicator communicator(supervisor, setup, std::move(trial));
+  Collective last;
+  for (const Operation operation : operations) {
+    last = communicator.run(operation);
+    if (!last.passed()) break;
+  }
+  supervisor.dismiss_all();
+  return last;
+}
+
+void skip_nccl(probe::Supervisor& supervisor, const std::vector<int>& gpus, const Reason& reason) {
+  if (gpus.empty()) return;
+  supervisor.record(
+      {test_name(Operation::all_reduce), SubjectKind::group, gpus},
+      {.result = {.reason = reason.detail, .code = reason.code}, .collective = Collective{}});
+}
+
+}  // namespace p2pdoctor::collective

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "checks/bench/session.hpp"
+#include "engine/check/nic_choice.hpp"
+#include "engine/platform.hpp"
+#include "supervise/interruption.hpp"
+
+namespace p2pdoctor::engine {
+
+enum class NcclTest { never, if_it_failed, if_found, always };
+
+// The options of every job that touches the GPUs.
+struct CheckOptions {
+  bool passive = false;
+  std::vector<int> gpus{};
+  NicChoice nics{};
+  double timeout = 10;
+  double deadline = 0;
+  probe::Force force{};
+  bool keep_going = false;
+  bool cautious = false;
+  int loopback = 0;
+  std::optional<int> own_pid{};  // of a caller that has contexts, and waits
+  Requirements required{};
+  std::vector<Symptom> symptoms{};
+  std::optional<double> stress_seconds{};
+  NcclTest nccl = NcclTest::if_it_failed;
+  std::string nccl_library{};  // empty for the one that a job would load
+  // After the probes. Without one: the brief figures, and each benchmark whose fault stands.
+  std::optional<bench::Plan> benchmarks{};
+};
+
+// One examination of a machine, from taking the lock to storing what was found.
+class Check {
+ public:
+  Check(const Host& host, CheckOptions options);
+
+  // Waits for another check to end, but no longer than `patience`. Returns whether it has the lock.
+  bool take_lock(probe::Seconds patience);
+
+  // Without the lock it tests nothing, and says so.
+  Report run();
+
+ private:
+  const Host& host_;
+  CheckOptions options_;
+  store::Lock lock_;
+  probe::Limits limits_;
+  probe::Interruption interruption_;
+  bool locked_ = false;
+};
+
+// The usual way: waits for the lock as long as for a probe, and runs.
+Report check(const Host& host, const CheckOptions& options);
+
+}  // namespace p2pdoctor::engine

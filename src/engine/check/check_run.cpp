@@ -1,0 +1,328 @@
+#include "engine/check/steps.hpp"
+
+#include <random>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "checks/gpu/campaign.hpp"
+#include "checks/nic/session.hpp"
+#include "checks/stress/session.hpp"
+#include "diagnose/compare/requirements.hpp"
+#include "diagnose/risk.hpp"
+#include "diagnose/speed.hpp"
+#include "engine/check/result_writer.hpp"
+#include "engine/status/snapshot.hpp"
+#include "judge/report.hpp"
+#include "pci/tree.hpp"
+#include "remedy/follow_up.hpp"
+#include "store/folder.hpp"
+
+namespace p2pdoctor::engine {
+namespace {
+
+class Examination {
+ public:
+  Examination(const Host& host, const CheckOptions& options, const probe::Limits& limits,
+              bool locked)
+      : host_(host),
+        options_(options),
+        locked_(locked),
+        machine_(host.inspect()),
+        supervisor_(machine_, journal_, limits,
+                    {host.launch, host.voice.say, host.voice.progress,
+                     [this](Result result) { record(std::move(result)); },
+                     [this] { return memory_.record.next_order(); }},
+                    run_) {}
+
+  Report run() {
+    recall_earlier_runs();
+    began_ = memory_.record.next_order();
+    std::optional<Reason> stopped = until_stopped([&] { take_inventory(); });
+    open_logbook();
+    if (!stopped) stopped = until_stopped([&] { test(); });
+    supervisor_.retire_all();
+    if (stopped) explain_stop(*stopped);
+    probe::hold_the_rest(supervisor_, stopped.value_or(Reason{Why::refused, "it was not tested"}));
+    if (stopped) excuse_nccl(supervisor_, options_, memory_.record, began_, *stopped);
+    restate_figures();
+    read_log();  // the probes may have caused faults
+    for (const Event& event : judge::new_fatal_events(memory_.record, machine_))
+      logbook_->add(event);
+    judge_repairs();
+    const bool stored = logbook_->fold(whole_node());
+    if (stored) strike_ended_freezes(memory_.record, machine_, journal_);
+    note_what_status_sees();
+
+    Report report = judge::report_on(
+        memory_.record, {.machine = machine_},
+        {.now = logbook_->conditions(), .this_run = began_, .asked = asked_tests()});
+    try {
+      if (stored) host_.store->save_check(report);
+    } catch (const InputError& error) {
+      warn(std::string("This check was not kept for diff: ") + error.what() + ".");
+    }
+    return report;
+  }
+
+ private:
+  static std::optional<Reason> until_stopped(const std::function<void()>& work) {
+    try {
+      work();
+      return std::nullopt;
+    } catch (const probe::Stopped& stopped) {
+      return stopped.reason();
+    }
+  }
+
+  void warn(const std::string& message) {
+    if (!has(machine_.notes, message)) host_.voice.say(message);
+    machine_.note(message);
+  }
+
+  [[nodiscard]] std::vector<std::string> asked_tests() const {
+    std::vector<std::string> names;
+    if (options_.nccl == NcclTest::always)
+      std::ranges::transform(all_operations, std::back_inserter(names),
+                             [](Operation each) { return test_name(each); });
+    if (const auto& plan = options_.benchmarks; plan && plan->named) {
+      for (const Benchmark* which : plan->cases)
+        names.push_back((plan->sweep ? sweep_of(*which) : which)->name);
+    }
+    return names;
+  }
+
+  [[nodiscard]] bool crosses_links() const { return options_.loopback == 0; }
+
+  void read_log() {
+    log_is_readable_ = host_.read_log(machine_);
+    for (const Event& xid : xids_) {
+      const auto is_logged = [&](const Event& event) { return event.repeats(xid); };
+      if (std::ranges::none_of(machine_.events, is_logged)) machine_.record(xid);
+    }
+  }
+
+  void recall_earlier_runs() {
+    machine_.source = options_.loopback > 0 ? Source::loopback : Source::live;
+    machine_.passive = options_.passive;
+    machine_.required = options_.required;
+    machine_.nics_left_out = options_.nics.kind == NicChoice::Kind::none;
+    machine_.observed = options_.symptoms;
+    if (options_.stress_seconds) machine_.stress = Stress{.planned = *options_.stress_seconds};
+    if (options_.loopback > 0) return;
+    const std::string boot = machine_.system.boot_id.value_or("");
+    memory_ = recall(host_, boot);
+    for (const std::string& complaint : memory_.complaints) warn(complaint);
+    if (!host_.folders.empty())
+      journal_ = probe::Journal(host_.folders.front() / journal_file, boot, run_, locked_);
+  }
+
+  void take_inventory() {
+    if (!locked_) throw probe::Stopped(Why::locked, "another check is running");
+    if (options_.benchmarks || options_.stress_seconds) supervisor_.use_many_queues();
+    probe::take_inventory(supervisor_);
+    for (Gpu& gpu : machine_.gpus) {
+      const auto ours = static_cast<int>(std::erase(gpu.process_ids, options_.own_pid));
+      if (ours > 0)
+        gpu.other_processes.set(gpu.other_processes.value_or(ours) - ours,
+                                gpu.other_processes.evidence());
+    }
+  }
+
+  // From here on, whatever is found outlives a kill.
+  void open_logbook() {
+    // Asking CUDA may have loaded the driver.
+    const bool driver_was_loaded = !conditions_of(machine_).driver.empty();
+    const Conditions conditions =
+        memory_.conditions_now(driver_was_loaded ? machine_ : host_.glance());
+    if (memory_.snapshot) miss_vanished_parts(machine_, conditions, *memory_.snapshot);
+    pci::trace_paths(machine_);
+    adopt_baseline(machine_, options_);
+    surveyed_ = {.report = {.machine = machine_}, .conditions = conditions};
+    if (!options_.gpus.empty() && machine_.gpus_seen_by_cuda() > 0)
+      probe::select_gpus(machine_, options_.gpus);
+    if (options_.loopback > 0) probe::loop_back(machine_, options_.loopback);
+    choose_nic_paths(machine_, options_.nics, memory_.record);
+
+    const bool keeps =
+        locked_ && options_.loopback == 0 && (memory_.snapshot || !machine_.gpus.empty());
+    logbook_.emplace(memory_, keeps ? host_.store.get() : nullptr, conditions, machine_.time,
+                     [this](const std::string& message) { warn(message); });
+    read_log();
+    for (const Event& event : memory_.news_in(machine_)) logbook_->add(event);
+    for (const Gpu& gpu : machine_.gpus) {
+      if (!gpu.out_of_reach) continue;
+      const Result missed = untested(
+          machine_.subject(SubjectKind::gpu, {gpu.index}),
+          {*gpu.out_of_reach, "CUDA did not show " + gpu_list({gpu.index}) + " to a later check"});
+      if (missed.ends_passes()) logbook_->add(missed);
+    }
+    for (const Nic& nic : machine_.nics) {
+      if (nic.lost)
+        logbook_->add(untested({SubjectKind::nic, {{PartKind::nic, nic.id()}}},
+                               {Why::invisible, "its NIC was gone for a time"}));
+    }
+    if (options_.loopback > 0) machine_.repairs.clear();
+    if (options_.loopback == 0)
+      remedy::gather_repairs(memory_.snapshot ? memory_.snapshot->report : Report{}, machine_);
+    judge_repairs();
+    if (!options_.passive) logbook_->fold(whole_node());
+  }
+
+  void judge_repairs() {
+    if (!machine_.repairs.empty())
+      machine_.repairs = judged_repairs(memory_, logbook_->conditions(), whole_node().machine);
+  }
+
+  void test() {
+    if (options_.passive) throw probe::Stopped(Why::passive, "--passive probes nothing");
+    warn_about_journal();
+    const auto caution = [&](const auto& link) {
+      const std::string risk = diagnose::risk_of(machine_, link);
+      return risk.empty() ? diagnose::doubt_about(machine_, link) : risk;
+    };
+    const probe::Clearance cleared =
+        probe::pass_gates(supervisor_, marks_of(memory_, machine_), options_.force,
+                          {caution, caution}, options_.cautious ? nullptr : host_.voice.confirm);
+    const auto earlier_faults = judge::open_faults(memory_.record, machine_);
+    probe::run_probes(supervisor_, cleared);
+    auto nic_paths = rdma::test_paths(supervisor_, cleared);
+    if (options_.benchmarks) {
+      bench::measure(supervisor_, cleared.load, *options_.benchmarks);
+      look_again(supervisor_, cleared.load, figures_);
+      if (figures_.empty())
+        machine_.note("Nothing was measured: the tests need GPUs or pairs that have passed.");
+    } else {
+      bench::measure_briefly(supervisor_);
+      repeat(earlier_faults, cleared.load);
+      look_again(supervisor_, cleared.load, figures_);
+    }
+    test_groups(supervisor_, host_, options_, memory_.record, began_, cleared.load);
+    if (!options_.stress_seconds) return;
+    const double for_nics = nic_paths.empty() ? 0 : *options_.stress_seconds * nic_share;
+    stress::run(supervisor_, cleared.load, {*options_.stress_seconds - for_nics, host_.read_aer},
+                xids_);
+    std::erase_if(nic_paths,
+                  [&](const auto& path) { return !supervisor_.progress().gpu_works(path.id.gpu); });
+    if (machine_.stress.value().complete)
+      rdma::stress_paths(supervisor_, std::move(nic_paths), for_nics);
+  }
+
+  // Only the test that found a fault can clear it, and one check must do for a repaired machine.
+  void repeat(const std::vector<judge::FaultHere>& faults, probe::Load allowed) {
+    std::vector<ResultRef> repeated;
+    for (const auto& [result, gpus] : faults) {
+      if (gpus.empty() || has(repeated, result)) continue;
+      repeated.push_back(result);
+      const probe::Test test{result->probe.name, result->subject.kind, gpus, result->covered};
+      probe::repeat_probe(supervisor_, test);
+      bench::repeat_benchmark(supervisor_, allowed, test);
+    }
+  }
+
+  void record(Result result) {
+    if (auto& figure = result.figure; figure && result.subject.kind == SubjectKind::nic_path) {
+      figure->from = machine_.index_of(result.subject.parts.front());
+      diagnose::set_nic_limit(machine_, result.subject, *figure);
+      diagnose::set_first_bars(machine_, *figure);
+    } else if (figure) {
+      if (crosses_links()) diagnose::set_limit(machine_, *figure);
+      diagnose::set_first_bars(machine_, *figure);
+      figures_.push_back(result);
+    }
+    logbook_.value().add(std::move(result));
+  }
+
+  // Two of a figure's bars are known only once all is measured. Where they matter, it is recorded
+  // again with them.
+  void restate_figures() {
+    std::vector<Measurement> all;
+    for (const Result& result : figures_) all.push_back(result.figure.value());
+    if (crosses_links()) all = diagnose::with_staged_rates(std::move(all));
+    diagnose::set_final_bars(machine_, all);
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      Measurement& figure = all[i];
+      const Measurement& before = figures_[i].figure.value();
+      const bool newly_slow =
+          !diagnose::why_slow(figure).empty() && diagnose::why_slow(before).empty();
+      if (!figure.value || (!newly_slow && figure.required == before.required)) continue;
+      figures_[i].figure = figure;
+      logbook_->add(figures_[i]);
+    }
+  }
+
+  void explain_stop(const Reason& stopped) {
+    if (stopped.code != Why::passive) logbook_->add(untested({}, stopped));
+    if (!figures_.empty()) machine_.note("Measuring ended early: " + stopped.detail + ".");
+    if (!locked_) warn("Nothing was tested: another check is running and holds the lock.");
+  }
+
+  // The facts to store: this run's, and the earlier ones about what it did not see.
+  [[nodiscard]] Report whole_node() const {
+    Machine whole = machine_;
+    whole.stress.reset();
+    diagnose::drop_rates(whole.required);
+    if (!options_.gpus.empty()) widen(whole, logbook_->conditions(), surveyed_);
+    if (!memory_.snapshot) return {.machine = std::move(whole)};
+    widen(whole, logbook_->conditions(), *memory_.snapshot);
+    if (!log_is_readable_ && memory_.snapshot->conditions.same_boot(logbook_->conditions())) {
+      for (const Event& event : memory_.snapshot->report.machine.events) {
+        if (event.in_kernel_log()) whole.record(event);
+      }
+    }
+    return {.machine = std::move(whole)};
+  }
+
+  void warn_about_journal() {
+    if (options_.loopback > 0 || machine_.pairs.empty() || host_.folders.empty() ||
+        !journal_.trouble().empty())
+      return;
+    if (store::is_short_lived(host_.folders.front(), machine_.system.container.is(true))) {
+      warn("The journal in " + host_.folders.front().string() +
+           " will not outlive this container or boot, so a freeze would not be remembered. Point "
+           "P2PDOCTOR_STATE_DIR at a lasting folder.");
+    }
+  }
+
+  // Where `status` will not agree with this report.
+  void note_what_status_sees() {
+    std::error_code unreadable;
+    if (logbook_->found_fault() && options_.loopback == 0 && host_.folders.size() > 1 &&
+        std::filesystem::exists(host_.folders.back() / store::verdict_file, unreadable))
+      warn(
+          "What this check found is stored for this user alone, so p2pdoctor status is now out of "
+          "date for others, such as a scheduler. Run the check as root.");
+    if (!memory_.snapshot || memory_.snapshot->report.shortfalls.empty()) return;
+    Machine whole = whole_node().machine;
+    for (const std::string& shortfall : diagnose::shortfalls_of(whole)) {
+      if (!has(diagnose::shortfalls_of(machine_), shortfall))
+        machine_.note(
+            "An earlier demand stands for p2pdoctor status, until it is met or "
+            "p2pdoctor forget all drops it: " +
+            shortfall);
+    }
+  }
+
+  const Host& host_;
+  const CheckOptions& options_;
+  bool locked_;
+  int run_ = static_cast<int>(std::random_device()() >> 3);
+  Order began_ = 0;
+  Machine machine_;
+  store::Snapshot surveyed_;  // before --gpus narrowed it
+  bool log_is_readable_ = false;
+  Memory memory_;
+  probe::Journal journal_;
+  probe::Supervisor supervisor_;
+  std::optional<Logbook> logbook_;
+  std::vector<Result> figures_;
+  std::vector<Event> xids_;  // that NVML announced
+};
+
+}  // namespace
+
+Report examine(const Host& host, const CheckOptions& options, const probe::Limits& limits,
+               bool locked) {
+  return Examination(host, options, limits, locked).run();
+}
+
+}  // namespace p2pdoctor::engine

@@ -1,0 +1,111 @@
+#include "engine/check/steps.hpp"
+
+#include "base/text.hpp"
+#include "checks/nccl/session.hpp"
+#include "judge/report.hpp"
+#include "parse/reader.hpp"
+
+namespace p2pdoctor::engine {
+namespace {
+
+// NCCL's warnings go through the parsers that read users' logs.
+std::vector<Sign> signs_in(const std::vector<std::string>& warnings) {
+  parse::Reader reader;
+  reader.read_text(join(warnings, "\n") + "\n", "NCCL");
+  std::vector<Sign> signs = reader.finish().machine.job.value_or(Job{}).signs;
+  std::erase_if(signs, [](const Sign& sign) {
+    return !sign.names_a_cause() || sign.kind == SignKind::logged_event;
+  });
+  for (Sign& sign : signs) sign = {sign.kind, {"NCCL", {}, sign.evidence.text}};
+  return signs;
+}
+
+Variables nccl_settings(const System& system) {
+  Variables settings;
+  for (const Setting& setting : system.environment) {
+    const bool names_a_host =
+        has(std::array{"NCCL_COMM_ID", "NCCL_HOSTID", "NCCL_RAS_ADDR"}, setting.name);
+    if (setting.name.starts_with("NCCL_") && !setting.name.starts_with("NCCL_DEBUG") &&
+        !names_a_host && !setting.value.empty())
+      settings[setting.name] = setting.value;
+  }
+  return settings;
+}
+
+// Its switches take the place of the user's, so that NCCL takes the same routes.
+collective::Setup setup_to_repeat(collective::Setup setup, const Result& fault) {
+  setup.repeat.bytes = fault.covered.bytes;
+  for (const char* name : nccl::switches) {
+    const Variables& then = fault.covered.settings;
+    setup.environment[name] = setup.repeat.settings[name] =
+        then.contains(name) ? then.at(name) : "";
+  }
+  std::erase_if(setup.environment, [](const auto& setting) { return setting.second.empty(); });
+  return setup;
+}
+
+// The library that failed is the one that can show a repair, for as long as it is there.
+std::string library_to_repeat(const Host& host, const Result& fault) {
+  std::error_code absent;
+  return fault.collective && std::filesystem::exists(fault.collective->library, absent)
+             ? fault.collective->library
+             : host.find_nccl();
+}
+
+}  // namespace
+
+void test_groups(probe::Supervisor& supervisor, const Host& host, const CheckOptions& options,
+                 const Record& record, Order began, probe::Load allowed) {
+  const Machine& machine = supervisor.machine();
+  const bool asked = options.nccl == NcclTest::always;
+  if (machine.source == Source::loopback) {
+    if (asked)
+      collective::skip_nccl(supervisor, {0}, {Why::refused, "NCCL takes a GPU for only one rank"});
+    return;
+  }
+  collective::Barriers barriers{.allowed = allowed, .forced = options.force.marked && asked};
+  for (const auto& [result, gpus] : judge::open_faults(record, machine)) {
+    const Subject blamed = result->blamed();
+    if (!gpus.empty() && result->probe.failed() && blamed.kind == SubjectKind::pair)
+      barriers.broken.push_back({machine.index_of(blamed.parts[0]).value_or(-1),
+                                 machine.index_of(blamed.parts[1]).value_or(-1)});
+  }
+  collective::test_multicast(supervisor, barriers);
+  if (options.nccl == NcclTest::never || options.benchmarks) return;
+
+  collective::Setup setup{options.nccl_library, nccl_settings(machine.system), signs_in,
+                          supervisor.request({}, {}).run};
+  const bool wanted = options.nccl >= NcclTest::if_found || !options.symptoms.empty();
+  if (wanted && setup.library.empty()) setup.library = host.find_nccl();
+  std::vector<std::pair<std::vector<int>, Variables>> tried;
+  if (!setup.library.empty()) {
+    tried.emplace_back(machine.gpus_in_scope(), setup.environment);
+    collective::test_nccl(supervisor, setup, barriers, machine.gpus_in_scope(), true);
+  }
+  for (const auto& [fault, gpus] : judge::open_faults(record, machine)) {
+    if (gpus.empty() || fault->order >= began || !is_nccl_test(fault->probe.name)) continue;
+    ++setup.run;
+    collective::Setup again = setup_to_repeat(setup, *fault);
+    if (again.library.empty()) again.library = library_to_repeat(host, *fault);
+    if (again.library.empty() || has(tried, std::pair(gpus, again.environment))) continue;
+    tried.emplace_back(gpus, again.environment);
+    collective::test_nccl(supervisor, again, barriers, gpus, false);
+  }
+  if (asked && setup.library.empty())
+    collective::skip_nccl(
+        supervisor, machine.gpus_in_scope(),
+        {Why::refused,
+         "no libnccl.so.2 is in the active Python environment, conda or the system (sudo drops "
+         "the first two); give --nccl=PATH"});
+}
+
+void excuse_nccl(probe::Supervisor& supervisor, const CheckOptions& options, const Record& record,
+                 Order began, const Reason& stopped) {
+  const bool was_tried = std::ranges::any_of(record.results, [&](const ResultRef& result) {
+    return result->order >= began && result->collective;
+  });
+  if (options.nccl == NcclTest::always && !was_tried)
+    collective::skip_nccl(supervisor, supervisor.machine().gpus_in_scope(), stopped);
+}
+
+}  // namespace p2pdoctor::engine

@@ -1,0 +1,42 @@
+#include "engine/platform.hpp"
+
+#include "collect/collect.hpp"
+#include "redact/redact.hpp"
+#include "store/folder.hpp"
+#include "supervise/worker_link.hpp"
+
+namespace p2pdoctor::engine {
+
+store::Lock Host::lock() const {
+  if (folders.empty()) return store::Lock({});
+  std::error_code reported_by_the_first_write;
+  std::filesystem::create_directories(folders.front(), reported_by_the_first_write);
+  return store::Lock({folders.front(), shared_folder});
+}
+
+Host this_host(Voice voice) {
+  const auto root = collect::Root::from_environment();
+  const auto folders = store::all_folders(collect::host_name(root));
+  const auto without_secrets = [](Machine machine) {
+    redact::remove_secrets(machine);
+    return machine;
+  };
+  return {.inspect = [=] { return without_secrets(collect::inspect(root)); },
+          .glance = [=] { return without_secrets(collect::inspect_briefly(root)); },
+          .read_log =
+              [root](Machine& machine) {
+                const bool readable = collect::read_kernel_log(root, machine);
+                redact::remove_secrets(machine);
+                return readable;
+              },
+          .launch = probe::launch_process,
+          .store = store::store_in(folders),
+          .folders = folders,
+          .shared_folder = root.locate("/sys/bus/pci/devices"),
+          .voice = std::move(voice),
+          .read_aer =
+              [root](const Machine& machine) { return collect::read_aer_counters(root, machine); },
+          .find_nccl = [root] { return collect::find_nccl(root); }};
+}
+
+}  // namespace p2pdoctor::engine

@@ -1,0 +1,31 @@
+#pragma once
+
+// Which pairs `run` and `env` keep a program away from.
+
+#include "base/file.hpp"
+#include "engine/check/check.hpp"
+#include "remedy/avoidance.hpp"
+
+namespace p2pdoctor::engine {
+
+struct ProtectionOptions {
+  std::vector<std::string> deny;
+  std::string from;
+  CheckOptions check;
+};
+
+struct Protection {
+  Report report{};  // with the job's own environment
+  remedy::HiddenPairs hidden{};
+  remedy::Numbering numbering{};
+  std::vector<std::string> caveats{};
+  Descriptor pin{};          // keep it open: it gives later ranks the same answer
+  bool merely_busy = false;  // nothing speaks against the hidden pairs but that a GPU was in use
+  bool everything = false;   // even GPUs that were not seen
+  bool fresh_hang = false;   // the check that this program ran or waited for has just hung
+};
+
+// From --deny and --from if given, else from what stands, checking first if that leaves pairs open.
+Protection choose_protection(const Host& host, const ProtectionOptions& options);
+
+}  // namespace p2pdoctor::engine

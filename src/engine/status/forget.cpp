@@ -1,0 +1,129 @@
+#include "engine/status/status.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/time.hpp"
+#include "engine/check/steps.hpp"
+#include "engine/status/names.hpp"
+#include "judge/report.hpp"
+#include "model/inventory/merge.hpp"
+
+namespace p2pdoctor::engine {
+namespace {
+
+// A card that is gone is known only to the record.
+std::optional<Part> look_up(const std::string& name, const Machine& machine, const Record& record) {
+  if (const auto index = gpu_named(machine, name)) return machine.id_of(*index);
+  const Part wanted = Part::gpu_named(name);
+  for (auto result = record.results.rbegin(); result != record.results.rend(); ++result) {
+    for (const Part& id : (*result)->subject.parts) {
+      if (id.same_card(wanted)) return id;
+    }
+  }
+  for (const Sighting& sighting : record.sightings) {
+    if (wanted.slot && sighting.event.device == wanted.slot) return wanted;
+  }
+  return std::nullopt;
+}
+
+// The tests whose names start so. Their faults may be of no one part.
+bool is_family(const std::string& name) { return name == "nccl" || name == "stress"; }
+
+std::vector<Subject> subjects_named(const std::string& part, const Machine& machine,
+                                    const Record& record) {
+  const auto find = [&](const std::string& name) { return look_up(name, machine, record); };
+  if (part == "all" || is_family(part)) return {Subject{}};
+  if (const auto gpu = find(part)) return {{SubjectKind::gpu, {*gpu}}};
+  if (const Nic* nic = machine.nic(part)) return {{SubjectKind::nic, {{PartKind::nic, nic->id()}}}};
+  if (const auto pair = pair_named(part, find)) {
+    return {{SubjectKind::pair, {pair->first, pair->second}},
+            {SubjectKind::pair, {pair->second, pair->first}}};
+  }
+  throw InputError(
+      "'" + part +
+      "' is no GPU or pair that is stored; write a GPU as its index in p2pdoctor "
+      "status, its bus id or its UUID, a pair as A-B, a NIC by its name, nccl, stress, or all");
+}
+
+// The snapshot, too, holds things against a GPU: its counters, its events, and that it was here.
+void drop_facts(const Part& id, const Machine& now, Machine& snapshot) {
+  std::erase_if(snapshot.events,
+                [&](const Event& event) { return id.slot && event.device == id.slot; });
+  const auto index = snapshot.index_of(id);
+  if (!index) return;
+  Gpu& gpu = snapshot.gpu(*index);
+  gpu.ecc_uncorrectable = {};
+  gpu.row_remap_failed = {};
+  if (gpu.out_of_reach != Why::invisible && (now.pci.empty() || now.device(gpu.bus_id))) return;
+  std::vector<Gpu> others = snapshot.gpus;
+  others.erase(others.begin() + *index);
+  replace_gpus(snapshot, std::move(others));
+}
+
+std::string described(const std::vector<Subject>& subjects) {
+  const auto& gpus = subjects.front().parts;
+  const auto where = [](const Part& id) { return id.slot ? id.slot->text() : id.id; };
+  if (gpus.empty()) return "this machine";
+  if (subjects.front().kind == SubjectKind::nic) return "the paths to that NIC";
+  return gpus.size() == 1 ? "the GPU " + where(gpus[0]) + " and its pairs"
+                          : fmt::format("the pair {} and {}", where(gpus[0]), where(gpus[1]));
+}
+
+}  // namespace
+
+std::string forget(const Host& host, const std::string& part) {
+  const store::Lock lock = host.lock();
+  if (!lock.try_take()) throw InputError("nothing was forgotten: a check is running");
+  Machine now = host.glance();
+  host.read_log(now);
+  const std::string boot = now.system.boot_id.value_or("");
+  Memory memory = recall(host, boot);
+  if (memory.later_format) throw InputError("nothing was forgotten: " + memory.complaints.front());
+
+  // What `status` shows is forgotten too, though no check has seen it.
+  const Report shown = status_from({memory.snapshot, memory.record}, now, std::nullopt);
+  for (const Event& event : memory.news_in(now)) memory.add_sighting(event, boot);
+  const std::vector<Subject> subjects = subjects_named(part, shown.machine, memory.record);
+  if (!memory.snapshot && memory.record.results.empty() && memory.record.sightings.empty())
+    return "Nothing is stored, so there is nothing to forget.";
+
+  const auto conditions = std::make_shared<const Conditions>(memory.conditions_now(now));
+  const auto add = [&](const Subject& subject, const std::string& test) {
+    Result result = untested(subject, {Why::forgotten, "its results were forgotten"});
+    result.probe.name = test;
+    result.order = memory.record.next_order();
+    result.time = utc_now();
+    result.conditions = conditions;
+    memory.record.results.push_back(std::make_shared<const Result>(std::move(result)));
+  };
+  for (const judge::TestSpec& test : judge::test_table().all()) {
+    if (is_family(part) && test.name.starts_with(part)) add({}, test.name);
+  }
+  for (const Subject& subject : is_family(part) ? std::vector<Subject>{} : subjects)
+    add(subject, "");
+
+  const Subject& first = subjects.front();
+  store::Snapshot snapshot =
+      memory.snapshot.value_or(store::Snapshot{{.machine = now}, *conditions});
+  Machine& machine = snapshot.report.machine;
+  if (first.kind == SubjectKind::gpu) drop_facts(first.parts.front(), now, machine);
+  if (first.kind == SubjectKind::nic && shown.machine.nic(part)->lost) {
+    std::erase_if(machine.nics, [&](const Nic& nic) { return nic.name == part; });
+    std::erase_if(machine.nic_paths, [&](const NicPath& path) { return path.nic == part; });
+  }
+  if (part == "all") snapshot = {{.machine = now}, *conditions};
+  const Record kept = judge::worth_keeping(memory.record, boot);
+  snapshot.report = judge::report_on(kept, {.machine = machine}, {.now = snapshot.conditions});
+  snapshot.saved = kept.next_order();
+  host.store->save(snapshot, kept);
+  if (!host.folders.empty()) {
+    probe::Journal journal(host.folders.front() / journal_file, boot, 0, true);
+    strike_ended_freezes(kept, snapshot.report.machine, journal);
+  }
+  if (is_family(part)) return "Forgot the results of the " + part + " tests.";
+  return "Forgot what was stored about " + described(subjects) +
+         ". What is still here is untested until p2pdoctor check passes it.";
+}
+
+}  // namespace p2pdoctor::engine

@@ -1,0 +1,51 @@
+#include "model/results/conditions.hpp"
+
+#include <algorithm>
+
+namespace p2pdoctor {
+namespace {
+
+const Conditions::Port* port_at(const Conditions& conditions, const BusId& bus_id) {
+  const auto found = std::ranges::find(conditions.ports, bus_id, &Conditions::Port::bus_id);
+  return found == conditions.ports.end() ? nullptr : &*found;
+}
+
+}  // namespace
+
+void Conditions::fill_from(const Conditions& earlier) {
+  if (!same_boot(earlier)) return;
+  for (Port& port : ports) {
+    const Port* old = port_at(earlier, port.bus_id);
+    if (old && !port.acs) port.acs = old->acs;
+    if (old && port.iommu.empty()) port.iommu = old->iommu;
+  }
+}
+
+Conditions conditions_of(const Machine& machine) {
+  const Fact<std::string>& version = machine.driver.version;
+  const bool from_a_file = version.evidence().source.starts_with('/');
+  Conditions conditions{machine.system.boot_id.value_or(""),
+                        from_a_file ? version.value_or("") : ""};
+  conditions.peermem = machine.system.peermem.is(true);
+  for (const PciDevice& device : machine.pci) {
+    conditions.ports.push_back(
+        {device.bus_id, device.acs_control.value(), device.iommu_type.value_or("")});
+  }
+  return conditions;
+}
+
+std::optional<std::string> why_changed(const Conditions& then, const Conditions& now) {
+  if (!then.same_boot(now)) return "the machine has restarted";
+  if (then.driver != now.driver) return "the driver has changed";
+  for (const Conditions::Port& old : then.ports) {
+    const Conditions::Port* port = port_at(now, old.bus_id);
+    if (!port) continue;
+    if (old.acs && port->acs && old.acs != port->acs)
+      return "ACS has changed on " + old.bus_id.text();
+    if (!old.iommu.empty() && !port->iommu.empty() && old.iommu != port->iommu)
+      return "the IOMMU mode has changed for " + old.bus_id.text();
+  }
+  return std::nullopt;
+}
+
+}  // namespace p2pdoctor

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "probe/worker/serve.hpp"
-
-namespace p2pdoctor::stress {
-
-void add_jobs(probe::Jobs& jobs);
-
-}  // namespace p2pdoctor::stress
