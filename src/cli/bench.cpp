@@ -67,7 +67,7 @@ int run_bench(const BenchOptions& options) {
   const bool chosen = !options.tests.empty() || options.size > 0 || options.sweep;
   live.benchmarks = bench::Plan{chosen_cases(options), options.size, options.sweep,
                                 !options.tests.empty(), chosen};
-  return options.output.deliver(engine::check(host(), live));
+  return options.output.deliver(engine::check(platform(), live));
 }
 
 }  // namespace

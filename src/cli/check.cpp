@@ -24,8 +24,8 @@ Action add_check(CLI::App& command) {
       ->type_name("PID");
   output->add_options(command);
   return [=] {
-    engine::wait_for_fabric(host(), probe::Seconds(*fabric_patience));
-    return output->deliver(engine::check(host(), *options));
+    engine::wait_for_fabric(platform(), probe::Seconds(*fabric_patience));
+    return output->deliver(engine::check(platform(), *options));
   };
 }
 

@@ -55,9 +55,9 @@ void clear_progress() {
   if (std::exchange(progress_showing, false)) std::fputs("\r\033[K", stderr);
 }
 
-const engine::Host& host() {
-  static const engine::Host here =
-      engine::this_host({say, show_progress, can_ask() ? confirm_concerns : nullptr});
+const engine::Platform& platform() {
+  static const engine::Platform here =
+      engine::this_platform({say, show_progress, can_ask() ? confirm_concerns : nullptr});
   return here;
 }
 

@@ -16,7 +16,7 @@ void show_progress(const std::string& activity);
 void clear_progress();
 
 // This machine, for jobs that speak through this console.
-const engine::Host& host();
+const engine::Platform& platform();
 
 bool can_ask();
 bool ask_yes_or_no(const std::string& question);

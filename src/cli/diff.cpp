@@ -14,7 +14,7 @@ namespace {
 
 std::vector<Report> stored_checks() {
   std::vector<std::string> complaints;
-  std::vector<Report> checks = host().store->load_checks(complaints);
+  std::vector<Report> checks = platform().store->load_checks(complaints);
   for (const std::string& complaint : complaints) say(complaint);
   return checks;
 }

@@ -34,7 +34,7 @@ Action add_env(CLI::App& command) {
   const auto options = std::make_shared<engine::ProtectionOptions>();
   add_protection_options(command, *options);
   return [=] {
-    const engine::Protection protection = engine::choose_protection(host(), *options);
+    const engine::Protection protection = engine::choose_protection(platform(), *options);
     if (protection.everything && protection.hidden.empty()) {
       say("could not tell: the driver did not answer");
       return exit_code::unknown;

@@ -70,16 +70,16 @@ std::string plan_as_text(const Report& report, const remedy::Plan& plan, bool co
 
 int change_acs(const FixOptions& options) {
   const auto root = collect::Root::from_environment();
-  const auto lock = host().lock();
+  const auto lock = platform().lock();
   if (!lock.try_take()) throw InputError("nothing was changed: a check is running");
 
-  const Report report = engine::diagnose_without_probing(host());
+  const Report report = engine::diagnose_without_probing(platform());
   if (const std::string obstacle = remedy::obstacle_to_change(report.machine, options.apply);
       !obstacle.empty())
     throw InputError("nothing was changed: " + obstacle);
   const remedy::AcsEditor editor(
       [&](const BusId& id) { return root.locate(collect::pci_folder(id) + "/config"); },
-      host().folders.front() / "undo.json", report.machine.system.boot_id.value_or(""));
+      platform().folders.front() / "undo.json", report.machine.system.boot_id.value_or(""));
   const auto writes =
       options.apply ? editor.prepare(remedy::plan_for(report).bridges) : editor.recorded();
   if (writes.empty()) {
@@ -113,7 +113,7 @@ int change_acs(const FixOptions& options) {
 int run_fix(const FixOptions& options) {
   if (options.apply || options.undo) return change_acs(options);
   const Report report =
-      options.output.as_shown(options.from.empty() ? engine::diagnose_without_probing(host())
+      options.output.as_shown(options.from.empty() ? engine::diagnose_without_probing(platform())
                                                    : engine::diagnose_files(options.from));
   const remedy::Plan plan = remedy::plan_for(report);
   options.output.write(options.output.format == "json"

@@ -14,7 +14,7 @@ Action add_forget(CLI::App& command) {
                   "A GPU by index, bus id or UUID; a pair as A-B; a NIC; nccl; stress; or all")
       ->required();
   return [=] {
-    print(printable(engine::forget(host(), *part)) + "\n");
+    print(printable(engine::forget(platform(), *part)) + "\n");
     return exit_code::ok;
   };
 }

@@ -27,7 +27,7 @@ std::vector<int> parse_gpu_list(const std::string& list) {
   return indices;
 }
 
-void add_forced_gates(const std::string& gates, probe::Force& force) {
+void add_forced_holds(const std::string& gates, probe::Force& force) {
   for (const auto gate : split(gates, ",")) {
     if (!has(std::array{"all", "risky", "busy", "marked"}, gate))
       throw InputError("--force takes risky, busy or marked, not '" + gates + "'");
@@ -98,10 +98,9 @@ void add_safety_options(CLI::App& command, engine::CheckOptions& options) {
   add_time_limit(command, "--timeout", options.timeout, "Seconds for each probe (default 10)");
   add_time_limit(command, "--deadline", options.deadline,
                  "Seconds in all; what is left stays untested");
-  const std::string about_force =
-      "Probe gated pairs too; --force=risky,busy,marked chooses the gates";
+  const std::string about_force = "Lift the safety holds; --force=risky,busy,marked chooses which";
   command.add_flag("--force{all}", about_force)->each([&options](const std::string& gates) {
-    add_forced_gates(gates, options.force);
+    add_forced_holds(gates, options.force);
   });
   command.add_flag("--cautious", options.cautious,
                    "Ask nothing: leave untested what a terminal would be asked about");
@@ -140,8 +139,8 @@ void add_baseline_options(CLI::App& command, std::optional<Baseline>& baseline) 
     if (baseline) baseline->tolerance = tolerance;
   };
   command
-      .add_option_function<std::string>(
-          "--tolerance", tolerate, "How far a figure may be below the baseline's (default 15%)")
+      .add_option_function<std::string>("--tolerance", tolerate,
+                                        "How far a speed may be below the baseline's (default 15%)")
       ->type_name("PERCENT")
       ->needs(report);
 }
@@ -171,7 +170,7 @@ void add_requirement_options(CLI::App& command, engine::CheckOptions& options) {
   command
       .add_option_function<double>(
           "--min-bandwidth", [&options](double least) { options.required.min_bandwidth = least; },
-          "A P2P figure below this many GB/s is a problem; without pairs, a host figure")
+          "A P2P speed below this many GB/s is a problem; without pairs, a host speed")
       ->check(CLI::Range(0.0, 1e6));
   add_baseline_options(command, options.required.baseline);
 }

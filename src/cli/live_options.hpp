@@ -12,7 +12,7 @@ void add_safety_options(CLI::App& command, engine::CheckOptions& options);
 void add_probing_options(CLI::App& command, engine::CheckOptions& options);
 void add_check_options(CLI::App& command, engine::CheckOptions& options);
 
-// All that a command which tests can demand of the machine. add_check_options() includes it.
+// All that a command which tests can requirement of the machine. add_check_options() includes it.
 void add_requirement_options(CLI::App& command, engine::CheckOptions& options);
 // --baseline and --tolerance alone. The report is read, or refused, as the options are parsed.
 void add_baseline_options(CLI::App& command, std::optional<Baseline>& baseline);

@@ -14,7 +14,7 @@ Action add_report(CLI::App& command) {
   command.add_option("LOG", *logs, "Logs of the job that failed");
   add_check_options(command, *options);
   output->add_options(command);
-  return [=] { return output->deliver(engine::check_with_logs(host(), *options, *logs)); };
+  return [=] { return output->deliver(engine::check_with_logs(platform(), *options, *logs)); };
 }
 
 }  // namespace p2pdoctor::cli

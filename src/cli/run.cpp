@@ -34,12 +34,12 @@ void warn_about_gaps(const engine::Protection& protection, const std::string& pr
 int run_guarded(const engine::ProtectionOptions& options, const std::string& log,
                 std::vector<std::string> command) {
   engine::expect_guardable(command.front());
-  const engine::Protection protection = engine::choose_protection(host(), options);
+  const engine::Protection protection = engine::choose_protection(platform(), options);
   if (protection.fresh_hang) {
     say("not starting: the check has just hung, and the driver may be unstable");
     return exit_code::problem;
   }
-  engine::activate_guard(host(), protection);
+  engine::activate_guard(platform(), protection);
   for (const Setting& setting :
        remedy::settings_for(protection.report, protection.hidden, remedy::Means::guard))
     ::setenv(setting.name.c_str(), setting.value.c_str(), 1);

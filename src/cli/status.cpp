@@ -10,7 +10,7 @@ namespace p2pdoctor::cli {
 namespace {
 
 int run_status(std::optional<double> max_age, const Output& output) {
-  const Report report = engine::status(host(), max_age);
+  const Report report = engine::status(platform(), max_age);
   if (output.format == "text") {
     output.write(render::status_as_text(output.as_shown(report), output.colour()));
   } else if (output.format == "line" || output.format == "prometheus") {

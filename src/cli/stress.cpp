@@ -21,7 +21,7 @@ Action add_stress(CLI::App& command) {
   add_probing_options(command, *options);
   add_requirement_options(command, *options);
   output->add_options(command);
-  return [=] { return output->deliver(engine::check(host(), *options)); };
+  return [=] { return output->deliver(engine::check(platform(), *options)); };
 }
 
 }  // namespace p2pdoctor::cli

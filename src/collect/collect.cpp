@@ -27,7 +27,7 @@ Machine inspect_to(const Root& root, Depth depth) {
 
 }  // namespace
 
-Machine inspect_briefly(const Root& root) { return inspect_to(root, Depth::brief); }
+Machine inspect_briefly(const Root& root) { return inspect_to(root, Depth::quick); }
 
 Machine inspect(const Root& root) {
   Machine machine = inspect_to(root, Depth::full);

@@ -14,7 +14,7 @@ Machine inspect(const Root& root);
 // and surroundings. It reads no file that could wake a GPU or wait on its driver.
 Machine inspect_briefly(const Root& root);
 
-enum class Depth { brief, full };
+enum class Depth { quick, full };
 void read_nics(const Root& root, Depth depth, Machine& machine);  // before the PCI tree
 void read_memlock_limit(const Root& root, System& system);
 void read_pci_tree(const Root& root, Depth depth, Machine& machine);

@@ -46,7 +46,7 @@ void read_port(const Root& root, Depth depth, const std::string& port, Nic& nic)
   // A port without a link still gives a rate.
   const auto rate = static_cast<int>(leading_number(root.text(port + "/rate")).value_or(0));
   if (rate > 0 && !nic.state.is(PortState::down)) nic.rate.set(rate, {port + "/rate"});
-  if (depth == Depth::brief || !nic.active()) return;
+  if (depth == Depth::quick || !nic.active()) return;
   nic.gids = read_gids(root, port);
   nic.counters = read_nic_counters(root, port);
 }

@@ -60,7 +60,7 @@ std::vector<Symptom> symptoms_of(const Machine& machine) {
   if (judge_bus_bandwidth(machine).value_or(BusBandwidth{}).low) add_once(symptoms, Symptom::slow);
   // Whoever says that it works with P2P off says that it does not with P2P on.
   const bool has_failed = has(symptoms, Symptom::corrupt) || has(symptoms, Symptom::slow);
-  if (machine.job && machine.job->sign(SignKind::p2p_off_helps) && !has_failed &&
+  if (machine.job && machine.job->sign(MatchKind::p2p_off_helps) && !has_failed &&
       !has(symptoms, Symptom::error))
     add_once(symptoms, Symptom::hang);
   std::ranges::sort(symptoms);
@@ -126,7 +126,7 @@ bool Case::transfers_fail() const {
   const bool stopped =
       shows(Symptom::hang)
           ? !blame_lies_elsewhere
-          : shows(Symptom::error) && (sign({SignKind::p2p_off_helps}) || cured_by(nccl::no_p2p) ||
+          : shows(Symptom::error) && (sign({MatchKind::p2p_off_helps}) || cured_by(nccl::no_p2p) ||
                                       cured_by(nccl::p2p_level));
   return (stopped || shows(Symptom::corrupt)) && (!suspects.empty() || pairs_unknown());
 }
@@ -154,19 +154,19 @@ bool Case::may_guess() const {
   return transfers_fail() || std::ranges::any_of(suspects, &Pair::faulty);
 }
 
-const Sign* Case::sign(std::initializer_list<SignKind> kinds) const {
-  for (const SignKind kind : kinds) {
+const LogMatch* Case::sign(std::initializer_list<MatchKind> kinds) const {
+  for (const MatchKind kind : kinds) {
     if (job() && job()->sign(kind)) return job()->sign(kind);
     if (!nccl) continue;
-    const auto found = std::ranges::find(nccl->first->signs, kind, &Sign::kind);
+    const auto found = std::ranges::find(nccl->first->signs, kind, &LogMatch::kind);
     if (found != nccl->first->signs.end()) return &*found;
   }
   return nullptr;
 }
 
-const Sign* Case::unexplained(std::initializer_list<SignKind> kinds) const {
-  return job() && !names_its_cause(*job()) && !sign({SignKind::p2p_off_helps}) ? sign(kinds)
-                                                                               : nullptr;
+const LogMatch* Case::unexplained(std::initializer_list<MatchKind> kinds) const {
+  return job() && !names_its_cause(*job()) && !sign({MatchKind::p2p_off_helps}) ? sign(kinds)
+                                                                                : nullptr;
 }
 
 bool Case::fails_only_in_order() const {

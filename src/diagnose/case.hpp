@@ -45,9 +45,9 @@ struct Case {
     return nccl && nccl->cure.size() == 1 && nccl->cure.contains(variable);
   }
   // The first of these kinds that the job's log shows, or NCCL's in our own test.
-  [[nodiscard]] const Sign* sign(std::initializer_list<SignKind> kinds) const;
+  [[nodiscard]] const LogMatch* sign(std::initializer_list<MatchKind> kinds) const;
   // The same, unless another line names the cause.
-  [[nodiscard]] const Sign* unexplained(std::initializer_list<SignKind> kinds) const;
+  [[nodiscard]] const LogMatch* unexplained(std::initializer_list<MatchKind> kinds) const;
 
   [[nodiscard]] bool shows(Symptom symptom) const;
   // A live check has passed every pair, or the GPUs that these events are about, since they came.

@@ -61,7 +61,7 @@ Draft& Draft::blaming_host(const std::string& host) {
   return *this;
 }
 
-Draft& Draft::because(const Sign& sign) {
+Draft& Draft::because(const LogMatch& sign) {
   for (const std::string& host : sign.hosts) blaming_host(host);
   return blaming_ranks(sign.ranks).because(sign.evidence);
 }
@@ -164,7 +164,7 @@ Draft& Findings::explanation(Confidence confidence, double weight, std::string s
   return add(broken ? Severity::error : Severity::warning, confidence, weight, std::move(summary));
 }
 
-Draft& Findings::candidate(const Sign& error, int rank, const std::string& origin) {
+Draft& Findings::candidate(const LogMatch& error, int rank, const std::string& origin) {
   return warning(Confidence::possible, weight::guess + rank,
                  "This error does not give its reason. One of its origins is " + origin + ".")
       .because(error.evidence)

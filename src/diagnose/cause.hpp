@@ -40,7 +40,7 @@ class Draft {
   Draft& blaming_ranks(const std::vector<int>& ranks);  // and names their hosts
   Draft& blaming_host(const std::string& host);
   Draft& because(const Evidence& evidence);
-  Draft& because(const Sign& sign);                         // and blames its ranks and hosts
+  Draft& because(const LogMatch& sign);                     // and blames its ranks and hosts
   Draft& because(const std::vector<const Event*>& events);  // and names their GPUs
   Draft& because_of_tests(const Pairs& pairs);
   Draft& because_of_nccl(const NcclFailure& failure);  // and names its GPUs
@@ -94,7 +94,7 @@ class Findings {
   Draft& explanation(Confidence confidence, double weight, std::string summary);
 
   // One of the known origins of an error that does not say which. A higher `rank` comes first.
-  Draft& candidate(const Sign& error, int rank, const std::string& origin);
+  Draft& candidate(const LogMatch& error, int rank, const std::string& origin);
 
   // A fault that a log names: an error, unless it is `over`, as a test since then has shown.
   Draft& logged_fault(bool over, const std::string& summary,

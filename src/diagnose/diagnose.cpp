@@ -46,7 +46,7 @@ void place_in_job(Draft& draft, const Machine& host, const Job& job) {
   };
   if (!finding.ranks.empty() || std::ranges::none_of(host.events, is_quoted)) return;
   draft.blaming_host(host.source == Source::text ? host.host : "");
-  const Sign* met = job.sign(SignKind::logged_event);
+  const LogMatch* met = job.sign(MatchKind::logged_event);
   const auto listed = std::ranges::find(job.hosts, host.host, &JobHost::name);
   std::vector<int> ranks = met && is_error(draft) ? met->ranks : std::vector<int>{};
   if (listed != job.hosts.end())

@@ -16,7 +16,7 @@ bool report_error_rates(const Case& facts, bool of_nvlink, Findings& out) {
       warning = &out.warning(Confidence::likely, weight::strong,
                              fmt::format("{} makes more errors under load than is normal.", link));
     Draft& draft = rate.fails() ? *error : *warning;
-    draft.on(facts.machine.gpu(rate.gpu)).because({"stress", {}, rate.story()});
+    draft.on(facts.machine.gpu(rate.gpu)).because({"stress", {}, rate.description()});
     if (!facts.machine.gpu_at(rate.device)) draft.blaming(rate.device);
     if (const Pair* pair = rate.peer ? facts.machine.pair(rate.gpu, *rate.peer) : nullptr)
       draft.on({pair}).because(

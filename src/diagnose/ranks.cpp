@@ -16,8 +16,8 @@ std::vector<int> waiting_ranks(const Job& job) {
 }
 
 // What happens after a timeout follows from it.
-const Sign* before_any_timeout(const Job& job, SignKind kind) {
-  const Sign* sign = job.sign(kind);
+const LogMatch* before_any_timeout(const Job& job, MatchKind kind) {
+  const LogMatch* sign = job.sign(kind);
   const auto earlier = [&](const Wait& wait) {
     return wait.evidence.source == sign->evidence.source &&
            wait.evidence.line < sign->evidence.line;
@@ -27,13 +27,13 @@ const Sign* before_any_timeout(const Job& job, SignKind kind) {
 
 std::optional<Absence> left_behind(const Job& job) {
   const std::vector<int> waiting = waiting_ranks(job);
-  for (const Headway& ahead : job.headway) {
+  for (const RankProgress& ahead : job.headway) {
     if (ahead.enqueued <= ahead.completed) continue;
     const std::int64_t stuck_at = std::max<std::int64_t>(ahead.completed, 0) + 1;
     Absence found{
         Confidence::likely,
         fmt::format("never reached collective {}, in which the others waited.", stuck_at)};
-    for (const Headway& behind : job.headway) {
+    for (const RankProgress& behind : job.headway) {
       if (behind.group != ahead.group || behind.enqueued >= stuck_at) continue;
       for (const int rank : behind.ranks) {
         if (!std::ranges::binary_search(waiting, rank)) insert_sorted(found.ranks, rank);
@@ -57,7 +57,7 @@ std::optional<Absence> kept_silent(const Job& job) {
     }
   };
   mark(wait.ranks);
-  for (const Headway& headway : job.headway) {
+  for (const RankProgress& headway : job.headway) {
     if (headway.enqueued >= wait.sequence) mark(headway.ranks);
   }
   Absence found{
@@ -76,13 +76,13 @@ std::optional<Absence> kept_silent(const Job& job) {
 }  // namespace
 
 std::optional<Absence> first_to_end(const Job& job) {
-  const Sign* exit = job.sign(SignKind::first_exit);
-  const bool others_lived = job.sign(SignKind::stopped_by_launcher) ||
-                            job.sign(SignKind::peer_gone) || !job.waits.empty();
+  const LogMatch* exit = job.sign(MatchKind::first_exit);
+  const bool others_lived = job.sign(MatchKind::stopped_by_launcher) ||
+                            job.sign(MatchKind::peer_gone) || !job.waits.empty();
   const auto some_only = [&](const std::vector<int>& ranks) {
     return ranks.empty() ? others_lived : std::ssize(ranks) < job.size || others_lived;
   };
-  if (const Sign* raised = before_any_timeout(job, SignKind::exception)) {
+  if (const LogMatch* raised = before_any_timeout(job, MatchKind::exception)) {
     const std::vector<int>& ranks = raised->ranks.empty() && exit ? exit->ranks : raised->ranks;
     const bool all_raised = job.size > 1 && std::ssize(ranks) == job.size;
     if (!all_raised && some_only(ranks) && (others_lived || exit))
@@ -90,17 +90,17 @@ std::optional<Absence> first_to_end(const Job& job) {
           Confidence::likely, "raised an exception of its own.", ranks, {raised->evidence}};
     return std::nullopt;
   }
-  if (const Sign* crash = before_any_timeout(job, SignKind::crash);
+  if (const LogMatch* crash = before_any_timeout(job, MatchKind::crash);
       crash && (others_lived || !crash->ranks.empty()))
     return Absence{Confidence::likely, "crashed.", crash->ranks, {crash->evidence}};
-  if (const Sign* killed = before_any_timeout(job, SignKind::killed))
+  if (const LogMatch* killed = before_any_timeout(job, MatchKind::killed))
     return Absence{Confidence::likely,
                    "was killed from outside, as happens when a host runs out of memory.",
                    killed->ranks,
                    {killed->evidence}};
   // A launcher's first failure may be a victim, where NCCL had something to say.
-  const bool nccl_spoke = std::ranges::any_of(job.signs, [](const Sign& sign) {
-    return sign.kind >= SignKind::peer_gone && sign.kind <= SignKind::zero_parameters;
+  const bool nccl_spoke = std::ranges::any_of(job.signs, [](const LogMatch& sign) {
+    return sign.kind >= MatchKind::peer_gone && sign.kind <= MatchKind::zero_parameters;
   });
   if (exit && job.waits.empty() && !nccl_spoke)
     return Absence{Confidence::possible,
@@ -111,12 +111,12 @@ std::optional<Absence> first_to_end(const Job& job) {
 }
 
 std::optional<Absence> waited_for(const Job& job) {
-  if (const Sign* absent = job.sign(SignKind::absent))
+  if (const LogMatch* absent = job.sign(MatchKind::absent))
     return Absence{Confidence::likely,
                    "did not come, and the others waited.",
                    absent->ranks,
                    {absent->evidence}};
-  if (const Sign* late = job.sign(SignKind::never_came))
+  if (const LogMatch* late = job.sign(MatchKind::never_came))
     return Absence{Confidence::likely, "never joined the others.", {}, {late->evidence}};
   if (auto behind = left_behind(job)) return behind;
   return kept_silent(job);
@@ -136,7 +136,7 @@ std::optional<std::pair<const Wait*, const Wait*>> disagreement(const Job& job) 
 
 std::int64_t collectives_completed(const Job& job) {
   std::int64_t most = 0;
-  for (const Headway& headway : job.headway) most = std::max(most, headway.completed);
+  for (const RankProgress& headway : job.headway) most = std::max(most, headway.completed);
   for (const Wait& wait : job.waits)
     most = std::max(most, job.headway.empty() ? wait.sequence - 1 : 0);
   return most;
@@ -150,10 +150,10 @@ bool all_ranks_wait_together(const Job& job) {
          std::ssize(job.waits.front().ranks) == job.size;
 }
 
-bool rank_died_before(const Job& job, const Sign& sign) {
-  return std::ranges::any_of(job.signs, [&](const Sign& other) {
-    const bool is_a_death = other.kind == SignKind::crash || other.kind == SignKind::killed ||
-                            (other.kind == SignKind::exception && !other.ranks.empty());
+bool rank_died_before(const Job& job, const LogMatch& sign) {
+  return std::ranges::any_of(job.signs, [&](const LogMatch& other) {
+    const bool is_a_death = other.kind == MatchKind::crash || other.kind == MatchKind::killed ||
+                            (other.kind == MatchKind::exception && !other.ranks.empty());
     return is_a_death && other.evidence.source == sign.evidence.source &&
            other.evidence.line < sign.evidence.line;
   });
@@ -161,18 +161,18 @@ bool rank_died_before(const Job& job, const Sign& sign) {
 
 // A connection is also refused by a rank that has died.
 bool names_its_cause(const Job& job) {
-  return std::ranges::any_of(job.signs, [&](const Sign& sign) {
-    const bool of_a_connection = sign.kind == SignKind::cannot_connect ||
-                                 sign.kind == SignKind::no_rendezvous ||
-                                 sign.kind == SignKind::nic_no_answer;
+  return std::ranges::any_of(job.signs, [&](const LogMatch& sign) {
+    const bool of_a_connection = sign.kind == MatchKind::cannot_connect ||
+                                 sign.kind == MatchKind::no_rendezvous ||
+                                 sign.kind == MatchKind::nic_no_answer;
     return sign.names_a_cause() && !(of_a_connection && rank_died_before(job, sign));
   });
 }
 
 bool points_elsewhere(const Job& job) {
-  if (job.sign(SignKind::p2p_off_helps)) return false;
+  if (job.sign(MatchKind::p2p_off_helps)) return false;
   const auto ended = first_to_end(job);
-  return job.sign(SignKind::p2p_off_fails) || names_its_cause(job) || transfers_worked(job) ||
+  return job.sign(MatchKind::p2p_off_fails) || names_its_cause(job) || transfers_worked(job) ||
          waited_for(job) || (ended && ended->confidence != Confidence::possible) ||
          (disagreement(job) &&
           disagreement(job)->first->sequence == disagreement(job)->second->sequence);

@@ -12,7 +12,7 @@ namespace p2pdoctor::diagnose {
 
 struct Absence {
   Confidence confidence = Confidence::possible;
-  std::string story{};  // follows "Rank 2 "
+  std::string description{};  // follows "Rank 2 "
   std::vector<int> ranks{};
   std::vector<Evidence> evidence{};
 };
@@ -30,7 +30,7 @@ std::int64_t collectives_completed(const Job& job);
 bool transfers_worked(const Job& job);
 bool all_ranks_wait_together(const Job& job);
 
-bool rank_died_before(const Job& job, const Sign& sign);
+bool rank_died_before(const Job& job, const LogMatch& sign);
 bool names_its_cause(const Job& job);
 // Whether the log shows a reason for a hang or an error that is not a link between GPUs.
 bool points_elsewhere(const Job& job);

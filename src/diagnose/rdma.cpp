@@ -31,13 +31,13 @@ Draft& blame_paths(Draft& draft, const NicPaths& paths) {
   return draft.on(paths);
 }
 
-const Sign* port_failure(const Case& facts) {
-  return facts.sign({SignKind::nic_port_unusable, SignKind::nic_port_error});
+const LogMatch* port_failure(const Case& facts) {
+  return facts.sign({MatchKind::nic_port_unusable, MatchKind::nic_port_error});
 }
 
-const Sign* blocked_nic(const Case& facts) { return facts.sign({SignKind::nic_protection}); }
+const LogMatch* blocked_nic(const Case& facts) { return facts.sign({MatchKind::nic_protection}); }
 
-Draft& explain_blocked_nic(Draft& draft, const Sign& completion) {
+Draft& explain_blocked_nic(Draft& draft, const LogMatch& completion) {
   // A log does not say which path it was, so `run` and `fix` would change nothing.
   draft.drop_fixes(
       [](const Fix& fix) { return fix.hides_pairs || fix.boot_option.starts_with("pci="); });

@@ -23,13 +23,13 @@ bool is_in_play(const Machine& machine, const NicPath& path);
 Draft& blame_paths(Draft& draft, const NicPaths& paths);
 
 // The sign of a port that went down, or of one that a tool refused to use.
-const Sign* port_failure(const Case& facts);
+const LogMatch* port_failure(const Case& facts);
 
 // A completion which says that a NIC could not reach a buffer.
-const Sign* blocked_nic(const Case& facts);
+const LogMatch* blocked_nic(const Case& facts);
 
 // For a cause that may have blocked it. The fixes, which are about pairs of GPUs, are adapted.
-Draft& explain_blocked_nic(Draft& draft, const Sign& completion);
+Draft& explain_blocked_nic(Draft& draft, const LogMatch& completion);
 
 Fix without_gpudirect_fix();
 

@@ -54,7 +54,7 @@ void remark_on_boot_options(const System& system, std::vector<std::string>& rema
 }
 
 std::string on_unexplained_failure(const Job& job) {
-  const Sign* raised = job.sign(SignKind::exception);
+  const LogMatch* raised = job.sign(MatchKind::exception);
   if (raised && raised->evidence == job.first_failure)
     return "No rule explains this failure. It is the program's own exception, and nothing here "
            "points at the links between GPUs.";
@@ -101,8 +101,9 @@ std::vector<std::string> remarks_on(const Machine& machine) {
     remarks.emplace_back(
         "The log has NVLink errors that the driver calls non-fatal. They need no action unless a "
         "job fails with them.");
-  if (const auto figure = judge_bus_bandwidth(machine)) remarks.push_back(figure->story);
-  if (machine.job && machine.job->sign(SignKind::p2p_off_helps))
+  if (const auto measurement = judge_bus_bandwidth(machine))
+    remarks.push_back(measurement->description);
+  if (machine.job && machine.job->sign(MatchKind::p2p_off_helps))
     remarks.emplace_back(
         "The text says that the job works with P2P off. That points at P2P, and will do until it "
         "is repaired.");

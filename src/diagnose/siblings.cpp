@@ -24,21 +24,23 @@ T lower_median(std::vector<T> values) {
   return values.at((values.size() - 1) / 2);
 }
 
-bool over_nvlink(const Machine& machine, const Measurement& figure) {
-  const Pair* pair = figure.to ? machine.pair(figure.from.value(), *figure.to) : nullptr;
+bool over_nvlink(const Machine& machine, const Measurement& measurement) {
+  const Pair* pair =
+      measurement.to ? machine.pair(measurement.from.value(), *measurement.to) : nullptr;
   return pair && !pair->on_pcie();
 }
 
-// Each GPU's best figure, for each test, size and transport. One bad pair makes neither end lag.
-auto best_figures(const Machine& machine) {
+// Each GPU's best measurement, for each test, size and transport. One bad pair makes neither end
+// lag.
+auto best_measurements(const Machine& machine) {
   using Kind = std::tuple<std::string_view, std::optional<std::int64_t>, bool>;
   std::map<Kind, std::map<int, const Measurement*>> best;
-  for (const Measurement& figure : machine.measurements) {
-    if (!figure.from || !is_plain_copy(figure)) continue;
-    auto& of_gpu = best[{figure.test, figure.bytes, over_nvlink(machine, figure)}];
-    for (const int index : {*figure.from, figure.to.value_or(*figure.from)}) {
+  for (const Measurement& measurement : machine.measurements) {
+    if (!measurement.from || !is_plain_copy(measurement)) continue;
+    auto& of_gpu = best[{measurement.test, measurement.bytes, over_nvlink(machine, measurement)}];
+    for (const int index : {*measurement.from, measurement.to.value_or(*measurement.from)}) {
       const Measurement*& ours = of_gpu[index];
-      if (!ours || figure.value > ours->value) ours = &figure;
+      if (!ours || measurement.value > ours->value) ours = &measurement;
     }
   }
   return best;
@@ -72,7 +74,7 @@ void gather_clues(const Machine& machine, const Siblings& siblings, Laggard& lag
     note(lead, ours.evidence(),
          fmt::format("{}: {}, and its siblings {}", what, *ours, lower_median(theirs)));
   };
-  if (over_nvlink(machine, *laggard.figure)) {
+  if (over_nvlink(machine, *laggard.measurement)) {
     compare(Lead::nvlink, "active NVLinks", [](const Gpu& each) { return each.nvlinks.active; });
   } else {
     const auto own = [&](const Gpu& each) { return hops_above(machine, each).front(); };
@@ -89,9 +91,9 @@ void gather_clues(const Machine& machine, const Siblings& siblings, Laggard& lag
       note(Lead::throttling, {"NVML"}, fmt::format("it throttles: {}", name_of(throttle)));
   }
   compare(Lead::throttling, "MHz under load", [](const Gpu& each) { return each.sm_clock_mhz; });
-  if (over_nvlink(machine, *laggard.figure)) {
+  if (over_nvlink(machine, *laggard.measurement)) {
     if (laggard.lead == Lead::none) laggard.lead = Lead::nvlink;
-  } else if (laggard.figure->to && is_alone_on_socket(machine, gpu)) {
+  } else if (laggard.measurement->to && is_alone_on_socket(machine, gpu)) {
     note(Lead::socket, {"PCI tree"}, "all its peers are on another CPU socket");
   }
 }
@@ -99,18 +101,20 @@ void gather_clues(const Machine& machine, const Siblings& siblings, Laggard& lag
 }  // namespace
 
 Evidence Laggard::rates() const {
-  return {figure->test,
+  return {measurement->test,
           {},
           fmt::format("GPU {} reaches {:.3g} GB/s, and its siblings {:.3g}", gpu->index,
-                      figure->value.value(), usual)};
+                      measurement->value.value(), usual)};
 }
 
 std::vector<Laggard> laggards_of(const Machine& machine) {
   if (machine.source != Source::live) return {};
   std::map<int, std::pair<Laggard, Siblings>> worst;
-  const auto share = [](const Laggard& each) { return each.figure->value.value() / each.usual; };
-  for (const auto& [kind, best] : best_figures(machine)) {
-    for (const auto& [index, figure] : best) {
+  const auto share = [](const Laggard& each) {
+    return each.measurement->value.value() / each.usual;
+  };
+  for (const auto& [kind, best] : best_measurements(machine)) {
+    for (const auto& [index, measurement] : best) {
       const Gpu& gpu = machine.gpu(index);
       Siblings siblings;
       std::vector<double> theirs;
@@ -120,10 +124,11 @@ std::vector<Laggard> laggards_of(const Machine& machine) {
         theirs.push_back(rate->value.value());
       }
       if (theirs.empty()) continue;
-      const Laggard found{&gpu, figure, lower_median(theirs)};
-      const Measurement* proper = proper_figure_for(*figure, machine.measurements);
+      const Laggard found{&gpu, measurement, lower_median(theirs)};
+      const Measurement* proper = proper_measurement_for(*measurement, machine.measurements);
       const double bar = sibling_bar * found.usual;
-      if (found.usual <= 0 || figure->value >= bar || (proper && proper->value >= bar)) continue;
+      if (found.usual <= 0 || measurement->value >= bar || (proper && proper->value >= bar))
+        continue;
       if (!worst.contains(index) || share(found) < share(worst.at(index).first))
         worst[index] = {found, siblings};
     }

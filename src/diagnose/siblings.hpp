@@ -13,8 +13,8 @@ struct Laggard {
   enum class Lead { none, link, nvlink, throttling, socket };
 
   const Gpu* gpu = nullptr;
-  const Measurement* figure = nullptr;  // its best, in the test where it is furthest behind
-  double usual = 0;                     // the median of its siblings' best
+  const Measurement* measurement = nullptr;  // its best, in the test where it is furthest behind
+  double usual = 0;                          // the median of its siblings' best
   Lead lead = Lead::none;
   std::vector<Evidence> clues{};  // how it differs from them
 

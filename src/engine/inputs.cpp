@@ -17,12 +17,12 @@ Report diagnose_files(const std::vector<std::string>& files, const std::vector<S
   return report;
 }
 
-Report check_with_logs(const Host& host, const CheckOptions& options,
+Report check_with_logs(const Platform& platform, const CheckOptions& options,
                        const std::vector<std::string>& logs) {
   parse::Reader reader;
   for (const std::string& log : logs)
     reader.read_file(log);  // first, so that a wrong name costs no check
-  Report checked = check(host, options);
+  Report checked = check(platform, options);
   collect::read_packages(checked.machine.system);
   reader.add_report(std::move(checked));
   Report report = reader.finish();

@@ -7,14 +7,14 @@
 
 namespace p2pdoctor::engine {
 
-store::Lock Host::lock() const {
+store::Lock Platform::lock() const {
   if (folders.empty()) return store::Lock({});
   std::error_code reported_by_the_first_write;
   std::filesystem::create_directories(folders.front(), reported_by_the_first_write);
   return store::Lock({folders.front(), shared_folder});
 }
 
-Host this_host(Voice voice) {
+Platform this_platform(Console console) {
   const auto root = collect::Root::from_environment();
   const auto folders = store::all_folders(collect::host_name(root));
   const auto without_secrets = [](Machine machine) {
@@ -22,7 +22,7 @@ Host this_host(Voice voice) {
     return machine;
   };
   return {.inspect = [=] { return without_secrets(collect::inspect(root)); },
-          .glance = [=] { return without_secrets(collect::inspect_briefly(root)); },
+          .read_sysfs = [=] { return without_secrets(collect::inspect_briefly(root)); },
           .read_log =
               [root](Machine& machine) {
                 const bool readable = collect::read_kernel_log(root, machine);
@@ -33,7 +33,7 @@ Host this_host(Voice voice) {
           .store = store::store_in(folders),
           .folders = folders,
           .shared_folder = root.locate("/sys/bus/pci/devices"),
-          .voice = std::move(voice),
+          .console = std::move(console),
           .read_aer =
               [root](const Machine& machine) { return collect::read_aer_counters(root, machine); },
           .find_nccl = [root] { return collect::find_nccl(root); }};

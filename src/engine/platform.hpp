@@ -13,22 +13,22 @@
 namespace p2pdoctor::engine {
 
 // How a job reaches whoever started it.
-struct Voice {
+struct Console {
   std::function<void(const std::string&)> say = [](const std::string&) {};
   std::function<void(const std::string&)> progress = [](const std::string&) {};
   probe::Confirm confirm{};  // empty if there is nobody to ask
 };
 
 // All that a job knows of the world, so that a test can give it another.
-struct Host {
+struct Platform {
   std::function<Machine()> inspect;
-  std::function<Machine()> glance;  // quick, and safe beside a driver that is stuck
+  std::function<Machine()> read_sysfs;  // quick, and safe beside a driver that is stuck
   std::function<bool(Machine&)> read_log;
   probe::Launcher launch;
   std::shared_ptr<store::Store> store;
   std::vector<std::filesystem::path> folders{};  // with journals; the first is this user's own
   std::filesystem::path shared_folder{};         // one that every user can lock
-  Voice voice{};
+  Console console{};
   std::function<std::vector<Reading>(const Machine&)> read_aer{};
   std::function<std::string()> find_nccl = [] { return std::string(); };
 
@@ -36,6 +36,6 @@ struct Host {
   [[nodiscard]] store::Lock lock() const;
 };
 
-Host this_host(Voice voice);
+Platform this_platform(Console console);
 
 }  // namespace p2pdoctor::engine

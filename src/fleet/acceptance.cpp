@@ -13,19 +13,21 @@ namespace {
 
 void hold_node(const Baseline& baseline, Report& report, Node& node) {
   Machine& machine = report.machine;
-  if (machine.source != Source::live) return;  // it is unknown at best, whatever its figures
+  if (machine.source != Source::live) return;  // it is unknown at best, whatever its measurements
 
   machine.required.baseline = baseline;
   node.other_hardware = diagnose::fit_baseline(machine);
   if (!node.other_hardware.empty())
     return judge::add_state(node.summary.condition, State::unknown,
                             "the baseline is from other hardware: " + node.other_hardware);
-  for (Measurement& figure : machine.measurements) {
-    figure.required = figure.baseline = std::nullopt;  // its own bars are in its saved shortfalls
-    diagnose::hold_to_baseline(machine, figure);
+  for (Measurement& measurement : machine.measurements) {
+    measurement.required = measurement.baseline =
+        std::nullopt;  // its own bars are in its saved shortfalls
+    diagnose::hold_to_baseline(machine, measurement);
   }
   for (NicPath& path : machine.nic_paths) {
-    for (Measurement& figure : path.measurements) figure.required = figure.baseline = std::nullopt;
+    for (Measurement& measurement : path.measurements)
+      measurement.required = measurement.baseline = std::nullopt;
   }
   node.shortfalls = diagnose::baseline_shortfalls(machine);
   node.not_compared = join(diagnose::not_compared(machine), ", ");

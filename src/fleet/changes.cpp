@@ -23,8 +23,8 @@ void restore_limits(Report& report, Node& /*node*/) {
   for (Pair& pair : machine.pairs) {
     if (pair.nvlinks.value_or(0) > 0) pair.transport = Transport::nvlink;
   }
-  for (Measurement& figure : machine.measurements)
-    figure.limit = diagnose::ceiling_of(machine, figure);
+  for (Measurement& measurement : machine.measurements)
+    measurement.limit = diagnose::ceiling_of(machine, measurement);
 }
 
 struct Side {
@@ -38,11 +38,11 @@ struct Side {
   std::vector<Node> nodes;
 };
 
-// The figure that moved furthest in one direction.
+// The measurement that moved furthest in one direction.
 struct Move {
   double ratio = 1;
   std::string where{};
-  bool by_links = true;  // the links account for every figure that moved this way
+  bool by_links = true;  // the links account for every measurement that moved this way
   bool over_nvlink = false;
   bool over_pcie = false;
 };
@@ -70,7 +70,7 @@ class Tally {
         found.back().details = {{host, now.summary.condition.detail}};
     }
     std::array<Move, 2> moves;  // down, and up
-    if (!compare_figures(was, now, moves)) out.without_figures.names.push_back(host);
+    if (!compare_measurements(was, now, moves)) out.without_measurements.names.push_back(host);
     for (const Move& move : moves) {
       if (move.where.empty()) continue;
       FleetChange change{"bandwidth", "100%", move.ratio < 1 ? "lower" : "higher", true};
@@ -131,28 +131,28 @@ class Tally {
   }
 
   // Returns whether any could be compared. A node that has lost a GPU numbers the rest differently.
-  bool compare_figures(const Node& was, const Node& now, std::array<Move, 2>& moves) const {
+  bool compare_measurements(const Node& was, const Node& now, std::array<Move, 2>& moves) const {
     if (was.gpus != now.gpus) return false;
-    std::map<FigureKind, Node::Figure> earlier;
-    for (const Node::Figure& figure : was.figures)
-      earlier[before_.intake.figure_kinds.at(figure.kind)] = figure;
+    std::map<MeasurementKind, Node::Figure> earlier;
+    for (const Node::Figure& measurement : was.measurements)
+      earlier[before_.intake.measurement_kinds.at(measurement.kind)] = measurement;
     bool any = false;
-    for (const Node::Figure& figure : now.figures) {
-      const FigureKind& kind = after_.intake.figure_kinds.at(figure.kind);
+    for (const Node::Figure& measurement : now.measurements) {
+      const MeasurementKind& kind = after_.intake.measurement_kinds.at(measurement.kind);
       const auto found = earlier.find(kind);
       if (found == earlier.end() || found->second.value <= 0) continue;
       any = true;
       const Node::Figure& old = found->second;
-      if (!diagnose::differ_beyond_noise(old.value, figure.value)) continue;
-      const double ratio = static_cast<double>(figure.value) / old.value;
+      if (!diagnose::differ_beyond_noise(old.value, measurement.value)) continue;
+      const double ratio = static_cast<double>(measurement.value) / old.value;
       Move& move = moves.at(ratio < 1 ? 0 : 1);
-      move.by_links &= diagnose::links_account_for(old.limit, figure.limit, ratio);
-      move.over_nvlink |= old.over_nvlink || figure.over_nvlink;
-      move.over_pcie |= !old.over_nvlink && !figure.over_nvlink;
+      move.by_links &= diagnose::links_account_for(old.limit, measurement.limit, ratio);
+      move.over_nvlink |= old.over_nvlink || measurement.over_nvlink;
+      move.over_pcie |= !old.over_nvlink && !measurement.over_nvlink;
       if (std::abs(ratio - 1) <= std::abs(move.ratio - 1)) continue;
       move.ratio = ratio;
       move.where = fmt::format("{} from {:.3g} to {:.3g} GB/s ({})", kind.label(), old.value,
-                               figure.value, kind.test);
+                               measurement.value, kind.test);
     }
     return any;
   }

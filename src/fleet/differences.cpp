@@ -65,7 +65,8 @@ std::map<std::uint32_t, Norm> norms_of(const Peers& peers) {
   std::map<std::uint32_t, std::vector<float>> samples;
   for (const Node* node : peers.nodes) {
     if (!comparable(*node, peers)) continue;
-    for (const Node::Figure& figure : node->figures) samples[figure.kind].push_back(figure.value);
+    for (const Node::Figure& measurement : node->measurements)
+      samples[measurement.kind].push_back(measurement.value);
   }
   std::map<std::uint32_t, Norm> norms;
   for (auto& [kind, values] : samples) {
@@ -82,18 +83,18 @@ struct Outlier {
   std::string where{};
 };
 
-// The figure that is furthest below its norm, or else furthest above.
-Outlier worst_figure(const Node& node, const std::map<std::uint32_t, Norm>& norms,
-                     const std::vector<FigureKind>& kinds) {
+// The measurement that is furthest below its norm, or else furthest above.
+Outlier worst_measurement(const Node& node, const std::map<std::uint32_t, Norm>& norms,
+                          const std::vector<MeasurementKind>& kinds) {
   Outlier worst;
-  for (const Node::Figure& figure : node.figures) {
-    const auto norm = norms.find(figure.kind);
-    if (norm == norms.end() || !norm->second.excludes(figure.value)) continue;
-    const float share = figure.value / norm->second.median;
+  for (const Node::Figure& measurement : node.measurements) {
+    const auto norm = norms.find(measurement.kind);
+    if (norm == norms.end() || !norm->second.excludes(measurement.value)) continue;
+    const float share = measurement.value / norm->second.median;
     if (share < 1 ? share >= worst.share : worst.share < 1 || share <= worst.share) continue;
-    const FigureKind& kind = kinds.at(figure.kind);
+    const MeasurementKind& kind = kinds.at(measurement.kind);
     worst = {share, fmt::format("{} has {:.4g} GB/s, and peers {:.4g} ({})", kind.label(),
-                                figure.value, norm->second.median, kind.test)};
+                                measurement.value, norm->second.median, kind.test)};
   }
   return worst;
 }
@@ -108,14 +109,15 @@ std::vector<Difference> differences_in_setup(const Peers& peers) {
 }
 
 std::vector<Difference> differences_in_speed(const Peers& peers,
-                                             const std::vector<FigureKind>& kinds) {
+                                             const std::vector<MeasurementKind>& kinds) {
   const auto norms = norms_of(peers);
   Difference lower{.what = "bandwidth", .usual = "the median"};
   Difference higher = lower;
   float least = 1;
   float most = 1;
   for (const Node* node : peers.nodes) {
-    const Outlier worst = comparable(*node, peers) ? worst_figure(*node, norms, kinds) : Outlier{};
+    const Outlier worst =
+        comparable(*node, peers) ? worst_measurement(*node, norms, kinds) : Outlier{};
     if (!worst.where.empty()) add_host(worst.share < 1 ? lower : higher, *node, worst.where);
     least = std::min(least, worst.share);
     most = std::max(most, worst.share);

@@ -102,10 +102,10 @@ Digest digest_of(const std::string& text, const Inspection& inspect) {
   const Value root{&document};
   Report report = decoded_report(root);
   Digest digest{.node = node_of(report),
-                .figures = {},
+                .measurements = {},
                 .has_end = root.contains("earlier_runs") && root.contains("verdict")};
   if (inspect) inspect(report, digest.node);
-  digest.figures = figures_of(report.machine);
+  digest.measurements = measurements_of(report.machine);
   return digest;
 }
 

@@ -7,12 +7,12 @@
 
 namespace p2pdoctor::fleet {
 
-// A further look at each report, before its figures are taken. It runs on several threads.
+// A further look at each report, before its measurements are taken. It runs on several threads.
 using Inspection = std::function<void(Report&, Node&)>;
 
 struct Digest {
   Node node;
-  std::vector<std::pair<FigureKind, Node::Figure>> figures;
+  std::vector<std::pair<MeasurementKind, Node::Figure>> measurements;
   bool has_end = false;  // it has the members that come last, as written and once sorted
 };
 

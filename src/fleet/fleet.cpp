@@ -43,7 +43,8 @@ void call_roll(const std::vector<std::string>& expected, Fleet& fleet) {
                        [&](const std::string& host) { return !present.has(host); });
 }
 
-void compare_peers(std::vector<Node>& nodes, const std::vector<FigureKind>& kinds, Fleet& fleet) {
+void compare_peers(std::vector<Node>& nodes, const std::vector<MeasurementKind>& kinds,
+                   Fleet& fleet) {
   for (const Peers& peers : group_by_hardware(nodes)) {
     const auto number = static_cast<int>(fleet.groups.size());
     HardwareGroup& group = fleet.groups.emplace_back(HardwareGroup{peers.hardware});
@@ -101,7 +102,7 @@ Fleet survey(Intake intake, const std::vector<std::string>& expected) {
   fleet.damaged = std::move(intake.damaged);
   fleet.skipped = std::move(intake.skipped);
   std::vector<Node> nodes = latest_of_each(std::move(intake.nodes), fleet.repeated);
-  compare_peers(nodes, intake.figure_kinds, fleet);
+  compare_peers(nodes, intake.measurement_kinds, fleet);
   list_shortfalls(nodes, fleet);
   for (Node& node : nodes) {
     if (node.summary.condition.partial) fleet.partial.push_back(node.summary.host);

@@ -68,8 +68,8 @@ class Collector {
 
   Intake finish() {
     scanner_.finish();
-    intake_.figure_kinds.resize(kinds_.size());
-    for (const auto& [kind, index] : kinds_) intake_.figure_kinds[index] = kind;
+    intake_.measurement_kinds.resize(kinds_.size());
+    for (const auto& [kind, index] : kinds_) intake_.measurement_kinds[index] = kind;
     return std::move(intake_);
   }
 
@@ -111,11 +111,11 @@ class Collector {
     node.summary.source = place_of(item);
     if (node.summary.host.empty() || node.summary.host == "redacted")
       node.summary.host = stand_in_name(item);
-    node.figures.reserve(item.digest->figures.size());
-    for (auto& [kind, figure] : item.digest->figures) {
+    node.measurements.reserve(item.digest->measurements.size());
+    for (auto& [kind, measurement] : item.digest->measurements) {
       const auto next = static_cast<std::uint32_t>(kinds_.size());
-      figure.kind = kinds_.try_emplace(kind, next).first->second;
-      node.figures.push_back(figure);
+      measurement.kind = kinds_.try_emplace(kind, next).first->second;
+      node.measurements.push_back(measurement);
     }
     file_gave_node_ = true;
   }
@@ -151,7 +151,7 @@ class Collector {
   Scanner scanner_;
   std::map<std::string, Found> without_end_;  // by label
   Intake intake_;
-  std::map<FigureKind, std::uint32_t> kinds_;
+  std::map<MeasurementKind, std::uint32_t> kinds_;
   bool file_gave_node_ = false;
   bool file_gave_damage_ = false;
 };

@@ -10,7 +10,7 @@ namespace p2pdoctor::fleet {
 // What the inputs held, in their order.
 struct Intake {
   std::vector<Node> nodes;
-  std::vector<FigureKind> figure_kinds;
+  std::vector<MeasurementKind> measurement_kinds;
   std::vector<Damaged> damaged;
   std::vector<std::string> skipped;  // other files in the folders
 };

@@ -36,7 +36,7 @@ void describe_hardware(const Machine& machine, Node& node) {
 
 }  // namespace
 
-std::string FigureKind::label() const {
+std::string MeasurementKind::label() const {
   if (!nic.empty()) return NicPath{from, nic}.label();
   return to < 0 ? fmt::format("GPU {}", from) : fmt::format("{}->{}", from, to);
 }
@@ -52,28 +52,33 @@ Node node_of(Report& report) {
   return node;
 }
 
-std::vector<std::pair<FigureKind, Node::Figure>> figures_of(const Machine& machine) {
+std::vector<std::pair<MeasurementKind, Node::Figure>> measurements_of(const Machine& machine) {
   constexpr std::int64_t least_bytes = 1 << 20;  // smaller copies measure mostly latency
-  std::vector<std::pair<FigureKind, Node::Figure>> figures;
+  std::vector<std::pair<MeasurementKind, Node::Figure>> measurements;
   const auto bounded = [](double rate) { return static_cast<float>(std::clamp(rate, 0.0, 1e9)); };
-  for (const Measurement& figure : machine.measurements) {
-    const std::int64_t bytes = figure.bytes.value_or(least_bytes);
-    if (!figure.is_bandwidth() || !figure.value || !figure.from || bytes < least_bytes) continue;
-    const Pair* pair = figure.to && figure.limit ? machine.pair(*figure.from, *figure.to) : nullptr;
-    const bool over_nvlink = pair && !pair->on_pcie() && diagnose::is_p2p_rate(figure);
-    figures.emplace_back(
-        FigureKind{figure.test, *figure.from, figure.to.value_or(-1), bytes},
-        Node::Figure{0, bounded(*figure.value), bounded(figure.limit.value_or(0)), over_nvlink});
+  for (const Measurement& measurement : machine.measurements) {
+    const std::int64_t bytes = measurement.bytes.value_or(least_bytes);
+    if (!measurement.is_bandwidth() || !measurement.value || !measurement.from ||
+        bytes < least_bytes)
+      continue;
+    const Pair* pair = measurement.to && measurement.limit
+                           ? machine.pair(*measurement.from, *measurement.to)
+                           : nullptr;
+    const bool over_nvlink = pair && !pair->on_pcie() && diagnose::is_p2p_rate(measurement);
+    measurements.emplace_back(
+        MeasurementKind{measurement.test, *measurement.from, measurement.to.value_or(-1), bytes},
+        Node::Figure{0, bounded(*measurement.value), bounded(measurement.limit.value_or(0)),
+                     over_nvlink});
   }
   for (const NicPath& path : machine.nic_paths) {
-    for (const Measurement& figure : path.measurements) {
-      if (!figure.is_bandwidth() || !figure.value) continue;
-      figures.emplace_back(
-          FigureKind{figure.test, path.gpu, -1, figure.bytes.value_or(0), path.nic},
-          Node::Figure{0, bounded(*figure.value)});
+    for (const Measurement& measurement : path.measurements) {
+      if (!measurement.is_bandwidth() || !measurement.value) continue;
+      measurements.emplace_back(
+          MeasurementKind{measurement.test, path.gpu, -1, measurement.bytes.value_or(0), path.nic},
+          Node::Figure{0, bounded(*measurement.value)});
     }
   }
-  return figures;
+  return measurements;
 }
 
 }  // namespace p2pdoctor::fleet

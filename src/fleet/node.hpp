@@ -10,15 +10,15 @@
 
 namespace p2pdoctor::fleet {
 
-// Which figure: the same one can be compared between nodes.
-struct FigureKind {
+// Which measurement: the same one can be compared between nodes.
+struct MeasurementKind {
   std::string test;
   int from = 0;
   int to = -1;  // the host
   std::int64_t bytes = 0;
   std::string nic{};
 
-  auto operator<=>(const FigureKind&) const = default;
+  auto operator<=>(const MeasurementKind&) const = default;
   [[nodiscard]] std::string label() const;  // "GPU 0", "0->1", "GPU 0 with mlx5_0"
 };
 
@@ -33,12 +33,12 @@ struct Node {
   Traits traits;
 
   struct Figure {
-    std::uint32_t kind = 0;  // an index into Intake::figure_kinds
+    std::uint32_t kind = 0;  // an index into Intake::measurement_kinds
     float value = 0;
     float limit = 0;  // 0 unless it was worked out anew
     bool over_nvlink = false;
   };
-  std::vector<Figure> figures;
+  std::vector<Figure> measurements;
 
   // Beside a baseline.
   std::string other_hardware;
@@ -46,10 +46,10 @@ struct Node {
   std::string not_compared;
 };
 
-// All but its source and figures.
+// All but its source and measurements.
 Node node_of(Report& report);
 
 // The bandwidths that are large enough to compare.
-std::vector<std::pair<FigureKind, Node::Figure>> figures_of(const Machine& machine);
+std::vector<std::pair<MeasurementKind, Node::Figure>> measurements_of(const Machine& machine);
 
 }  // namespace p2pdoctor::fleet

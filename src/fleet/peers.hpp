@@ -22,6 +22,6 @@ std::vector<Peers> group_by_hardware(std::vector<Node>& nodes);
 // Where nodes differ from most of their peers. These leave `group` for the caller to set.
 std::vector<Difference> differences_in_setup(const Peers& peers);
 std::vector<Difference> differences_in_speed(const Peers& peers,
-                                             const std::vector<FigureKind>& kinds);
+                                             const std::vector<MeasurementKind>& kinds);
 
 }  // namespace p2pdoctor::fleet

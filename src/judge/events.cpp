@@ -22,16 +22,16 @@ bool is_fatal(const Event& event, const Machine& machine) {
 }
 
 // Whether the event is over: by a pass since, or by the user's word.
-bool is_outlived(const Sighting& sighting, const History& history) {
+bool is_outlived(const FatalEvent& fatal, const History& history) {
   const auto is_later = [&](const auto& tests, std::string_view name) {
     const auto found = tests.find(std::string(name));
-    return found != tests.end() && found->second->order > sighting.order;
+    return found != tests.end() && found->second->order > fatal.order;
   };
   const SubjectHistory& gpu =
-      history.of(SubjectKind::gpu, {history.number_of({.slot = sighting.event.device})});
+      history.of(SubjectKind::gpu, {history.number_of({.slot = fatal.event.device})});
   if (is_later(gpu.forgotten, "") || is_later(history.of(SubjectKind::node, {}).forgotten, ""))
     return true;
-  if (sighting.event.kind != EventKind::sxid) return is_later(gpu.passes, name_of(Probe::alone));
+  if (fatal.event.kind != EventKind::sxid) return is_later(gpu.passes, name_of(Probe::alone));
   return std::ranges::any_of(history.subjects(), [&](const auto& each) {
     return is_later(each.second.passes, name_of(core_probes.back()));
   });
@@ -48,12 +48,12 @@ std::vector<Event> new_fatal_events(const Record& record, const Machine& machine
       found.push_back(event);
     if (!event.in_kernel_log()) continue;
     const auto last = std::find_if(
-        record.sightings.rbegin(), record.sightings.rend(), [&](const Sighting& sighting) {
-          return sighting.boot == machine.system.boot_id.value_or("") &&
-                 sighting.event.in_kernel_log() && sighting.event.repeats(event);
+        record.fatal_events.rbegin(), record.fatal_events.rend(), [&](const FatalEvent& fatal) {
+          return fatal.boot == machine.system.boot_id.value_or("") && fatal.event.in_kernel_log() &&
+                 fatal.event.repeats(event);
         });
     // The log is a ring, so a count can stay the same while a new line pushes out an old one.
-    if (last == record.sightings.rend() || event.count > last->event.count ||
+    if (last == record.fatal_events.rend() || event.count > last->event.count ||
         (last->event.sequence && event.sequence > last->event.sequence))
       found.push_back(event);
   }
@@ -62,15 +62,15 @@ std::vector<Event> new_fatal_events(const Record& record, const Machine& machine
 
 void list_events(const Record& record, const History& history, const std::string& boot,
                  Machine& machine) {
-  for (const Sighting& sighting : record.sightings) {
-    if (sighting.boot != boot) continue;
+  for (const FatalEvent& fatal : record.fatal_events) {
+    if (fatal.boot != boot) continue;
     auto event = std::ranges::find_if(
-        machine.events, [&](const Event& known) { return known.repeats(sighting.event); });
-    if (event == machine.events.end()) event = machine.events.insert(event, sighting.event);
+        machine.events, [&](const Event& known) { return known.repeats(fatal.event); });
+    if (event == machine.events.end()) event = machine.events.insert(event, fatal.event);
     // What the driver or the device says now is not over.
-    if (!event->in_kernel_log() && event->evidence != sighting.event.evidence) continue;
-    *event = sighting.event;
-    event->outlived = is_outlived(sighting, history);
+    if (!event->in_kernel_log() && event->evidence != fatal.event.evidence) continue;
+    *event = fatal.event;
+    event->outlived = is_outlived(fatal, history);
   }
   for (const Group& group : machine.groups)
     machine.record({.kind = EventKind::test_failed, .evidence = {"test", {}, group.reason}});

@@ -125,7 +125,8 @@ std::vector<SummaryRow> Judge::rows() const {
     for (const Result* result : holding()) {
       const ProbeResult& probe = result->probe;
       if (probe.name != test) continue;
-      if (!probe.passed()) row.code = probe.code.value_or(Why::refused), row.reason = probe.story();
+      if (!probe.passed())
+        row.code = probe.code.value_or(Why::refused), row.reason = probe.description();
       passed |= probe.passed();
     }
     if (passed && !row.code) continue;

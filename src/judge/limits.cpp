@@ -8,18 +8,18 @@ std::vector<FaultKind> faults_in(const Result& result) {
   if (result.probe.failed()) return {FaultKind::broken};
   if (result.errors && result.errors->fails()) return {FaultKind::errors};
   std::vector<FaultKind> kinds;
-  if (!result.probe.passed() || !result.figure) return kinds;
-  if (!diagnose::why_slow(*result.figure).empty()) kinds.push_back(FaultKind::slow);
-  if (diagnose::falls_short(*result.figure)) kinds.push_back(FaultKind::below_requirement);
+  if (!result.probe.passed() || !result.measurement) return kinds;
+  if (!diagnose::why_slow(*result.measurement).empty()) kinds.push_back(FaultKind::slow);
+  if (diagnose::falls_short(*result.measurement)) kinds.push_back(FaultKind::below_requirement);
   return kinds;
 }
 
 bool is_within_limits(const Result& pass, const Result& fault, FaultKind kind) {
   if (kind == FaultKind::broken) return true;
   if (kind == FaultKind::errors) return pass.errors && !pass.errors->fails();
-  if (!pass.figure || !pass.figure->value) return false;
-  Measurement now = *pass.figure;
-  const Measurement& then = fault.figure.value();
+  if (!pass.measurement || !pass.measurement->value) return false;
+  Measurement now = *pass.measurement;
+  const Measurement& then = fault.measurement.value();
   for (const auto limit :
        {&Measurement::limit, &Measurement::through_host, &Measurement::required}) {
     if (!(now.*limit)) now.*limit = then.*limit;
@@ -33,10 +33,10 @@ bool is_within_limits(const Result& pass, const Result& fault, FaultKind kind) {
 std::string describe(const Result& fault, FaultKind kind) {
   if (kind == FaultKind::broken)
     return (fault.probe.is(Probe::alone) && fault.probe.code != Why::froze ? "its test " : "") +
-           fault.probe.story();
-  if (kind == FaultKind::errors) return fault.errors.value().story();
+           fault.probe.description();
+  if (kind == FaultKind::errors) return fault.errors.value().description();
   return (kind == FaultKind::slow ? diagnose::why_slow
-                                  : diagnose::shortfall_of)(fault.figure.value());
+                                  : diagnose::shortfall_of)(fault.measurement.value());
 }
 
 }  // namespace p2pdoctor::judge

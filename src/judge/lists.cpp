@@ -5,26 +5,26 @@
 namespace p2pdoctor::judge {
 namespace {
 
-void list_figure(const Result& result, const std::vector<int>& gpus, Machine& machine) {
+void list_measurement(const Result& result, const std::vector<int>& gpus, Machine& machine) {
   const bool of_pair = result.subject.kind == SubjectKind::pair;
   const Gpu& gpu = machine.gpu(gpus.front());
   const Pair* pair = of_pair ? machine.pair(gpus.front(), gpus.back()) : nullptr;
   if (result.subject.kind == SubjectKind::nic_path || (of_pair && !pair)) return;
-  Measurement& figure = machine.measurements.emplace_back(result.figure.value());
-  figure.from = gpu.index;
-  figure.to = pair ? std::optional(pair->to) : std::nullopt;
+  Measurement& measurement = machine.measurements.emplace_back(result.measurement.value());
+  measurement.from = gpu.index;
+  measurement.to = pair ? std::optional(pair->to) : std::nullopt;
   // A rate means nothing where data arrives wrong.
   const bool pair_is_broken = pair && pair->broken();
   if (!pair_is_broken && gpu.verdict != GpuVerdict::faulty) return;
-  figure.value = figure.spread = figure.required = std::nullopt;
-  figure.reason = pair_is_broken ? pair->reason : gpu.reason;
+  measurement.value = measurement.spread = measurement.required = std::nullopt;
+  measurement.reason = pair_is_broken ? pair->reason : gpu.reason;
 }
 
 Collective collective_of(const Result& result, const std::vector<int>& gpus) {
   Collective shown = result.collective.value();
   shown.gpus = gpus;
   shown.result = result.probe.result;
-  shown.reason = result.probe.failed() ? result.probe.story() : result.probe.reason;
+  shown.reason = result.probe.failed() ? result.probe.description() : result.probe.reason;
   shown.tested_at = result.time;
   return shown;
 }
@@ -42,9 +42,10 @@ std::map<const Result*, const Fault*> results_to_show(const Judge& judge,
     };
     const bool matters = result->probe.passed()
                              ? !result->errors || !result->errors->fails()
-                             : !result->figure || options.this_run ||
+                             : !result->measurement || options.this_run ||
                                    std::ranges::any_of(judge.faults(), is_its_fault);
-    if (matters && (result->figure || result->errors || result->subject.kind == SubjectKind::group))
+    if (matters &&
+        (result->measurement || result->errors || result->subject.kind == SubjectKind::group))
       shown.try_emplace(result);
   }
   return shown;
@@ -80,7 +81,7 @@ void list_results(const Judge& judge, const JudgeOptions& options, Machine& mach
   for (const auto& [result, fault] : in_order) {
     const std::vector<int> gpus = gpus_of(result->subject);
     if (gpus.empty()) continue;
-    if (result->figure) list_figure(*result, gpus, machine);
+    if (result->measurement) list_measurement(*result, gpus, machine);
     if (result->errors) {
       ErrorRate& rate = machine.error_rates.emplace_back(*result->errors);
       const std::vector<int> blamed = gpus_of(result->blamed());

@@ -36,12 +36,12 @@ Judge::Judge(const Record& record, Inventory inventory, const JudgeOptions& opti
              {Why::gpu_failed,
               place(subject.failure->subject).value().label() + " did not pass its own test"});
   }
-  for (const Sighting& sighting : record.sightings) {
-    if (sighting.boot != options.now.boot) continue;
-    if (sighting.event.kind == EventKind::sxid) fabric_failed_ = sighting.order;
+  for (const FatalEvent& fatal : record.fatal_events) {
+    if (fatal.boot != options.now.boot) continue;
+    if (fatal.event.kind == EventKind::sxid) fabric_failed_ = fatal.order;
     for (const auto& [number, each] : here_) {
-      if (each->part.slot && each->part.slot == sighting.event.device)
-        extend(endings_[number], sighting.order, after_fatal_event);
+      if (each->part.slot && each->part.slot == fatal.event.device)
+        extend(endings_[number], fatal.order, after_fatal_event);
     }
   }
   for (const Fault& fault : history_.faults()) {
@@ -101,7 +101,7 @@ Reason Judge::why_no_pass(const SubjectHistory& subject, const std::string& test
     const ProbeResult& probe = result->probe;
     extend(latest, std::max(result->order, ending.order + 1),
            why.value_or(Reason{probe.code.value_or(Why::refused),
-                               result->is_test() ? probe.story() : probe.reason}));
+                               result->is_test() ? probe.description() : probe.reason}));
   }
   return {latest.reason.code, latest.reason.detail + advice_for(latest.reason.code)};
 }

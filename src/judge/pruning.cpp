@@ -42,13 +42,13 @@ Record worth_keeping(const Record& record, const std::string& boot) {
   for (const ResultRef& result : record.results) {
     if (kept.contains(result)) left.results.push_back(result);
   }
-  for (const Sighting& sighting : record.sightings) {
-    if (sighting.boot != boot) continue;
-    std::erase_if(left.sightings, [&](const Sighting& old) {
-      return old.event.repeats(sighting.event) &&
-             old.event.in_kernel_log() == sighting.event.in_kernel_log();
+  for (const FatalEvent& fatal : record.fatal_events) {
+    if (fatal.boot != boot) continue;
+    std::erase_if(left.fatal_events, [&](const FatalEvent& old) {
+      return old.event.repeats(fatal.event) &&
+             old.event.in_kernel_log() == fatal.event.in_kernel_log();
     });
-    left.sightings.push_back(sighting);
+    left.fatal_events.push_back(fatal);
   }
   return left;
 }

@@ -66,7 +66,7 @@ class Verdicts {
     subject.tested_at = subject.reason = "";
     subject.code.reset();
     for (const Result* result : proof.results) {
-      if (!result->probe.failed() && (result->figure || result->errors)) continue;
+      if (!result->probe.failed() && (result->measurement || result->errors)) continue;
       subject.probes.push_back(result->probe);
       if (subject.tested_at.empty() || result->time < subject.tested_at)
         subject.tested_at = result->time;
@@ -132,8 +132,8 @@ class Verdicts {
     path.measurements.clear();
     for (const Result* result : proof.results) {
       // A rate means nothing where data arrives wrong.
-      if (result->figure && !path.broken())
-        path.measurements.emplace_back(*result->figure).from = path.gpu;
+      if (result->measurement && !path.broken())
+        path.measurements.emplace_back(*result->measurement).from = path.gpu;
     }
     if (worst) return;
     if (!machine_.nic(path.nic)->active())

@@ -30,7 +30,7 @@ void judge_by_probes(Machine& machine) {
     const ProbeResult* worst = pair.worst_probe();
     if (worst && verdict_of_failure(worst->result) > pair.verdict) {
       pair.verdict = verdict_of_failure(worst->result);
-      pair.reason = worst->story();
+      pair.reason = worst->description();
     }
     if (pair.verdict != PairVerdict::untested || !pair.reason.empty()) continue;
     pair.reason = "the report does not say";
@@ -42,18 +42,20 @@ void judge_by_probes(Machine& machine) {
     const ProbeResult* worst = worst_of(path.probes);
     if (!worst || verdict_of_failure(worst->result) <= path.verdict) continue;
     path.verdict = verdict_of_failure(worst->result);
-    path.reason = worst->story();
+    path.reason = worst->description();
   }
 }
 
-void judge_by_figures(Machine& machine) {
+void judge_by_measurements(Machine& machine) {
   if (machine.source == Source::loopback) return;
   pci::trace_paths(machine);
   diagnose::set_limits(machine);
-  for (const Measurement& figure : diagnose::with_staged_rates(machine.measurements)) {
-    Pair* pair = figure.from && figure.to ? machine.pair(*figure.from, *figure.to) : nullptr;
+  for (const Measurement& measurement : diagnose::with_staged_rates(machine.measurements)) {
+    Pair* pair = measurement.from && measurement.to
+                     ? machine.pair(*measurement.from, *measurement.to)
+                     : nullptr;
     if (!pair || pair->faulty() || pair->claimed.is(false)) continue;
-    if (const std::string why = diagnose::why_slow(figure); !why.empty()) {
+    if (const std::string why = diagnose::why_slow(measurement); !why.empty()) {
       pair->verdict = PairVerdict::slow;
       pair->reason = why;
     }
@@ -65,7 +67,7 @@ void judge_by_figures(Machine& machine) {
 void conclude(Report& report) {
   const auto judge = [](Machine& machine) {
     judge_by_probes(machine);
-    judge_by_figures(machine);
+    judge_by_measurements(machine);
   };
   judge(report.machine);
   for (Machine& run : report.earlier_runs) judge(run);

@@ -62,12 +62,13 @@ void add_rows_of_parts(const Machine& machine, Rows& rows) {
          group.reason});
   for (const ErrorRate& rate : machine.error_rates) {
     if (!rate.fails()) continue;
-    add(rate.peer ? SummaryRow{SubjectKind::pair,
-                               {rate.gpu, *rate.peer},
-                               {},
-                               State::problem,
-                               rate.story()}
-                  : SummaryRow{SubjectKind::gpu, {rate.gpu}, {}, State::problem, rate.story()});
+    add(rate.peer
+            ? SummaryRow{SubjectKind::pair,
+                         {rate.gpu, *rate.peer},
+                         {},
+                         State::problem,
+                         rate.description()}
+            : SummaryRow{SubjectKind::gpu, {rate.gpu}, {}, State::problem, rate.description()});
   }
 }
 
@@ -126,8 +127,8 @@ void add_gaps_of_node(const Report& report, Rows& rows) {
       "the load did not run to its end", false);
   add(!baseline_gap.empty(), State::unknown, baseline_gap, false);
   add(live && !(is_proved && is_usable), State::unknown, "the check could not tell", false);
-  add(machine.failure() || (machine.job && (machine.job->sign(SignKind::inconclusive) ||
-                                            machine.job->sign(SignKind::dcgm_link_down))),
+  add(machine.failure() || (machine.job && (machine.job->sign(MatchKind::inconclusive) ||
+                                            machine.job->sign(MatchKind::dcgm_link_down))),
       State::unknown, "the text shows a failure", false);
   add(live && !machine.events_of(EventKind::driver_hang).empty(), State::unknown,
       "the driver did not answer");

@@ -72,7 +72,7 @@ Machine finish_run(Notes& notes, Run& run) {
   machine.source = Source::text;
   if (run.binding && is_far_from_its_gpus(*run.binding, run.near_cpus)) {
     const Evidence& line = run.binding->evidence;
-    notes.job.sign(SignKind::far_from_gpu, {line.text, line.source, line.line.value_or(0)}, {});
+    notes.job.sign(MatchKind::far_from_gpu, {line.text, line.source, line.line.value_or(0)}, {});
   }
   settle_hardware(run);
   identify_gpus(run);

@@ -61,24 +61,25 @@ void JobNotes::warn(const Line& line) {
   if (!warning_) warning_ = line.evidence();
 }
 
-Sign& JobNotes::sign_of(SignKind kind, const Line& line) {
+LogMatch& JobNotes::sign_of(MatchKind kind, const Line& line) {
   line_has_sign_ = true;
-  const auto found = std::ranges::find(job_.signs, kind, &Sign::kind);
-  return found != job_.signs.end() ? *found : job_.signs.emplace_back(Sign{kind, line.evidence()});
+  const auto found = std::ranges::find(job_.signs, kind, &LogMatch::kind);
+  return found != job_.signs.end() ? *found
+                                   : job_.signs.emplace_back(LogMatch{kind, line.evidence()});
 }
 
-void JobNotes::add(Sign& sign, int rank) {
+void JobNotes::add(LogMatch& sign, int rank) {
   if (count(rank)) insert_sorted(sign.ranks, rank);
 }
 
-void JobNotes::sign(SignKind kind, const Line& line) {
-  Sign& sign = sign_of(kind, line);
+void JobNotes::sign(MatchKind kind, const Line& line) {
+  LogMatch& sign = sign_of(kind, line);
   if (rank_) add(sign, *rank_);
   if (!host_.empty()) insert_sorted(sign.hosts, std::string(host_));
 }
 
-void JobNotes::sign(SignKind kind, const Line& line, const std::vector<int>& ranks) {
-  Sign& sign = sign_of(kind, line);
+void JobNotes::sign(MatchKind kind, const Line& line, const std::vector<int>& ranks) {
+  LogMatch& sign = sign_of(kind, line);
   for (const int rank : ranks) add(sign, rank);
 }
 
@@ -95,8 +96,8 @@ void JobNotes::wait(Wait wait, std::optional<int> rank) {
   if (rank) insert_sorted(same->ranks, *rank);
 }
 
-void JobNotes::headway(Headway headway, std::optional<int> rank) {
-  auto same = std::ranges::find_if(job_.headway, [&](const Headway& known) {
+void JobNotes::headway(RankProgress headway, std::optional<int> rank) {
+  auto same = std::ranges::find_if(job_.headway, [&](const RankProgress& known) {
     return known.group == headway.group && known.enqueued == headway.enqueued &&
            known.completed == headway.completed;
   });
@@ -111,9 +112,9 @@ void JobNotes::nccl_version(const std::string& version, const Line& line) {
   const auto& [first_host, first] =
       versions_.begin()->first == host_ ? *versions_.rbegin() : *versions_.begin();
   if (first == version) return;
-  const std::string story =
+  const std::string description =
       fmt::format("{} has NCCL {}, and {} has {}", host_, version, first_host, first);
-  sign(SignKind::nccl_versions_differ, {story, line.source, line.number});
+  sign(MatchKind::nccl_versions_differ, {description, line.source, line.number});
 }
 
 std::optional<Job> JobNotes::finish() {

@@ -34,10 +34,10 @@ class JobNotes {
   void went_on() { warning_.reset(); }
 
   // About the line's own rank, or about the ones that it names.
-  void sign(SignKind kind, const Line& line);
-  void sign(SignKind kind, const Line& line, const std::vector<int>& ranks);
+  void sign(MatchKind kind, const Line& line);
+  void sign(MatchKind kind, const Line& line, const std::vector<int>& ranks);
   void wait(Wait wait, std::optional<int> rank);
-  void headway(Headway headway, std::optional<int> rank);
+  void headway(RankProgress headway, std::optional<int> rank);
   void nccl_version(const std::string& version, const Line& line);
 
   [[nodiscard]] std::optional<Job> finish();  // nothing if the text showed no job
@@ -51,8 +51,8 @@ class JobNotes {
 
  private:
   bool count(int rank);
-  void add(Sign& sign, int rank);
-  Sign& sign_of(SignKind kind, const Line& line);
+  void add(LogMatch& sign, int rank);
+  LogMatch& sign_of(MatchKind kind, const Line& line);
 
   Job job_;
   std::string_view host_;

@@ -35,7 +35,7 @@ std::vector<std::string> collective_lines(const Machine& machine) {
     lines.push_back(multicast->result.passed()
                         ? "A multicast object was made, bound and mapped on " +
                               gpu_list(multicast->gpus) + ". No data was sent through it."
-                        : gpu_list(multicast->gpus) + ": " + multicast->result.story());
+                        : gpu_list(multicast->gpus) + ": " + multicast->result.description());
   }
   for (const Collective& done : machine.collectives) {
     if (!done.version.empty())

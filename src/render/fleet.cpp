@@ -207,7 +207,8 @@ Page page_of(const FleetChanges& changes, bool all) {
   for (const auto& [who, note] :
        {std::pair(&changes.went, "gone: only an earlier report"),
         std::pair(&changes.came, "new: only a later report"),
-        std::pair(&changes.without_figures, "no bandwidth in common, so speed was not compared"),
+        std::pair(&changes.without_measurements,
+                  "no bandwidth in common, so speed was not compared"),
         std::pair(&changes.unchanged, "nothing that both sides show has changed")}) {
     if (!who->names.empty()) hosts.entries.push_back({list(who->names), note});
   }

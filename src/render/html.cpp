@@ -57,7 +57,7 @@ std::string verdict_map(const Machine& machine) {
   if (machine.pairs.empty()) return {};
   const auto scope = machine.gpus_in_scope();
   constexpr std::array marks{"?", "&#10003;", "&ndash;", "slow", "error", "bad", "hang"};
-  const bool brief = scope.size() > 4;
+  const bool quick = scope.size() > 4;
   std::string html = fmt::format(
       R"(<section><h2>Pairs</h2><table class="pairs"><caption>Choose a pair to see its path.</caption><tr><th>from \ to</th><th>{}</th></tr>)",
       fmt::join(scope, "</th><th>"));
@@ -69,13 +69,13 @@ std::string verdict_map(const Machine& machine) {
                     : fmt::format(
                           R"(<td class="{0}"><label for="p{1}-{2}" title="{0}">{3}</label></td>)",
                           name_of(pair->verdict), from, to,
-                          brief ? marks.at(static_cast<std::size_t>(pair->verdict))
+                          quick ? marks.at(static_cast<std::size_t>(pair->verdict))
                                 : name_of(pair->verdict));
     }
     html += "</tr>\n";
   }
   return html + "</table>" +
-         (brief ? "<small>&#10003; verified, &ndash; unavailable, ? untested, bad: corrupt</small>"
+         (quick ? "<small>&#10003; verified, &ndash; unavailable, ? untested, bad: corrupt</small>"
                 : "") +
          "</section>";
 }
@@ -101,7 +101,7 @@ std::string nic_section(const Report& report) {
     html += "</tr>\n";
   }
   html += "</table></div>";
-  for (const auto& lines : {nic_stories(report), nic_notes(machine)}) {
+  for (const auto& lines : {nic_lines(report), nic_notes(machine)}) {
     for (const std::string& line : lines) html += tag("p", line);
   }
   return html;
@@ -118,7 +118,7 @@ std::string machine_section(const Report& report) {
            : " Rounded: a NIC, with an arc for each path to a GPU, dotted unless it was tested.") +
       "</small></section>" + verdict_map(report.machine) + "</div>\n";
   for (const Pair& pair : report.machine.pairs) html += pair_detail(pair);
-  for (const std::string& story : pair_stories(report)) html += tag("p", story);
+  for (const std::string& description : pair_lines(report)) html += tag("p", description);
   for (const std::string& line : past_faults(report)) html += tag("p", line);
   for (const std::string& line : clearing_commands(report))
     html += tag("p", "After a repair, run: " + line);
@@ -147,7 +147,7 @@ std::string finding_section(const Finding& finding) {
 }
 
 // From light to dark, so that the order shows without colour.
-std::string heat_map(const FigureTable& table) {
+std::string heat_map(const MeasurementTable& table) {
   std::string html = fmt::format("<table>{}<tr>{}<th>{}</th></tr>", tag("caption", table.caption()),
                                  tag("th", table.corner), fmt::join(table.columns, "</th><th>"));
   for (const auto& [number, cells] : table.rows) {
@@ -221,7 +221,7 @@ std::string as_html(const Report& report) {
   for (const std::string& remark : report.remarks) html += tag("p", remark);
 
   std::string maps;
-  for (const FigureTable& table : figure_tables(machine, true)) maps += heat_map(table);
+  for (const MeasurementTable& table : measurement_tables(machine, true)) maps += heat_map(table);
   if (!maps.empty())
     html += "<h2>Speed <small>(darker is worse)</small></h2>" +
             tag("p", slowest_links(machine) + p2p_gain(machine)) + R"(<div class="beside">)" +

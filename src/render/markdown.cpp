@@ -87,8 +87,8 @@ std::string software(const Report& report) {
   item("/dev/shm", machine.system.shm_bytes.known() ? size_text(*machine.system.shm_bytes) : "");
   if (const std::string line = unified_memory(machine); !line.empty()) text += "- " + line + "\n";
   item("Speed", slowest_links(machine) + p2p_gain(machine));
-  for (const std::string& story : pair_stories(report)) item("Pairs", story);
-  for (const auto& lines : {nic_stories(report), nic_notes(machine)}) {
+  for (const std::string& description : pair_lines(report)) item("Pairs", description);
+  for (const auto& lines : {nic_lines(report), nic_notes(machine)}) {
     for (const std::string& line : lines) item("NICs", line);
   }
   for (const std::string& line : past_faults(report)) item("History", line);
@@ -147,9 +147,9 @@ std::string rest_of_the_text(Report& packed, const std::string& page) {
   return text;
 }
 
-std::string figures_of(const Machine& machine) {
+std::string measurements_of(const Machine& machine) {
   std::string text;
-  for (const FigureTable& table : figure_tables(machine)) {
+  for (const MeasurementTable& table : measurement_tables(machine)) {
     std::vector<std::vector<std::string>> rows{{table.corner}};
     for (const int column : table.columns) rows.front().push_back(std::to_string(column));
     for (const auto& [number, cells] : table.rows) {
@@ -185,7 +185,7 @@ std::string as_markdown(const Report& report) {
   for (const Change& change : report.changes)
     text += fmt::format("- Changed{}: {}\n", change.explains ? ", and it matters" : "",
                         inert(change_line(change)));
-  text += findings_of(report) + (machine.source == Source::text ? "" : figures_of(machine));
+  text += findings_of(report) + (machine.source == Source::text ? "" : measurements_of(machine));
   for (const auto* sentences : {&report.shortfalls, &report.remarks, &machine.notes}) {
     for (const std::string& sentence : *sentences) text += "\nNote: " + inert(sentence) + "\n";
   }

@@ -15,38 +15,38 @@ std::string number_text(double value) {
 
 const Measurement* lowest(const Machine& machine, std::string_view test) {
   const Measurement* found = nullptr;
-  for (const Measurement& figure : machine.measurements) {
-    if (figure.test == test && figure.value && figure.from &&
-        (!found || figure.value < found->value))
-      found = &figure;
+  for (const Measurement& measurement : machine.measurements) {
+    if (measurement.test == test && measurement.value && measurement.from &&
+        (!found || measurement.value < found->value))
+      found = &measurement;
   }
   return found;
 }
 
-std::string with_share(const Measurement& figure) {
+std::string with_share(const Measurement& measurement) {
   return fmt::format(
-      "{} GB/s{}", number_text(*figure.value),
-      figure.share ? fmt::format(" ({:.0f}% of its link)", *figure.share * 100) : "");
+      "{} GB/s{}", number_text(*measurement.value),
+      measurement.share ? fmt::format(" ({:.0f}% of its link)", *measurement.share * 100) : "");
 }
 
 // The medians of two tests over the pairs that have both.
 std::optional<std::pair<double, double>> paired_medians(const Machine& machine, std::string_view on,
                                                         std::string_view off) {
   std::map<PairId, double> without;
-  for (const Measurement& figure : machine.measurements) {
-    if (figure.test == off && figure.value > 0 && figure.from && figure.to)
-      without[{*figure.from, *figure.to}] = *figure.value;
+  for (const Measurement& measurement : machine.measurements) {
+    if (measurement.test == off && measurement.value > 0 && measurement.from && measurement.to)
+      without[{*measurement.from, *measurement.to}] = *measurement.value;
   }
   std::array<std::vector<double>, 2> values;
-  for (const Measurement& figure : machine.measurements) {
-    if (figure.test != on || !(figure.value > 0) || !figure.from || !figure.to ||
-        !without.contains({*figure.from, *figure.to}))
+  for (const Measurement& measurement : machine.measurements) {
+    if (measurement.test != on || !(measurement.value > 0) || !measurement.from ||
+        !measurement.to || !without.contains({*measurement.from, *measurement.to}))
       continue;
-    if (machine.pair(*figure.from, *figure.to) &&
-        machine.pair(*figure.from, *figure.to)->claimed.is(false))
+    if (machine.pair(*measurement.from, *measurement.to) &&
+        machine.pair(*measurement.from, *measurement.to)->claimed.is(false))
       continue;
-    values[0].push_back(*figure.value);
-    values[1].push_back(without.at({*figure.from, *figure.to}));
+    values[0].push_back(*measurement.value);
+    values[1].push_back(without.at({*measurement.from, *measurement.to}));
   }
   if (values[0].empty()) return std::nullopt;
   for (auto& list : values) std::ranges::sort(list);
@@ -55,25 +55,26 @@ std::optional<std::pair<double, double>> paired_medians(const Machine& machine, 
 
 }  // namespace
 
-std::optional<double> FigureTable::common_limit() const {
+std::optional<double> MeasurementTable::common_limit() const {
   std::optional<double> limit;
   for (const auto& [row, cells] : rows) {
-    for (const auto& [column, figure] : cells) {
-      if (!figure->value) continue;
-      if (!figure->limit || figure->limit != limit.value_or(*figure->limit)) return std::nullopt;
-      limit = figure->limit;
+    for (const auto& [column, measurement] : cells) {
+      if (!measurement->value) continue;
+      if (!measurement->limit || measurement->limit != limit.value_or(*measurement->limit))
+        return std::nullopt;
+      limit = measurement->limit;
     }
   }
   return limit;
 }
 
-std::string FigureTable::caption() const {
+std::string MeasurementTable::caption() const {
   std::optional<double> spread;
   std::vector<std::string> reasons;
   for (const auto& [row, cells] : rows) {
-    for (const auto& [column, figure] : cells) {
-      spread = std::max(spread, figure->spread);
-      add_once(reasons, figure->reason);
+    for (const auto& [column, measurement] : cells) {
+      spread = std::max(spread, measurement->spread);
+      add_once(reasons, measurement->reason);
     }
   }
   const auto limit = common_limit();
@@ -83,46 +84,49 @@ std::string FigureTable::caption() const {
                      reasons.size() == 1 && !reasons[0].empty() ? "; " + reasons[0] : "");
 }
 
-std::string FigureTable::row_label(std::int64_t row) const {
+std::string MeasurementTable::row_label(std::int64_t row) const {
   return swept ? size_text(row) : row < 0 ? "" : std::to_string(row);
 }
 
-std::string FigureTable::cell_text(const Measurement& figure) const {
-  if (!figure.value) return "null";
-  const std::string limit = figure.limit && !common_limit() ? "/" + number_text(*figure.limit) : "";
-  return number_text(*figure.value) + limit +
-         (figure.share ? fmt::format(" {:.0f}%", *figure.share * 100) : "");
+std::string MeasurementTable::cell_text(const Measurement& measurement) const {
+  if (!measurement.value) return "null";
+  const std::string limit =
+      measurement.limit && !common_limit() ? "/" + number_text(*measurement.limit) : "";
+  return number_text(*measurement.value) + limit +
+         (measurement.share ? fmt::format(" {:.0f}%", *measurement.share * 100) : "");
 }
 
-double FigureTable::heat(const Measurement& figure) const {
+double MeasurementTable::heat(const Measurement& measurement) const {
   constexpr double usual_share = 0.8;
-  if (!(figure.value > 0)) return 0;
-  return std::clamp(figure.share     ? *figure.share / usual_share
-                    : unit == "GB/s" ? *figure.value / best
-                                     : best / *figure.value,
+  if (!(measurement.value > 0)) return 0;
+  return std::clamp(measurement.share ? *measurement.share / usual_share
+                    : unit == "GB/s"  ? *measurement.value / best
+                                      : best / *measurement.value,
                     0.0, 1.0);
 }
 
-std::vector<FigureTable> figure_tables(const Machine& machine, bool with_brief) {
-  std::vector<FigureTable> tables;
-  for (const Measurement& figure : machine.measurements) {
-    if (!figure.from || (figure.in(Series::brief) && !with_brief)) continue;
-    const bool sweep = figure.in(Series::sweep);
-    auto table = std::ranges::find(tables, figure.test, &FigureTable::test);
+std::vector<MeasurementTable> measurement_tables(const Machine& machine, bool with_quick) {
+  std::vector<MeasurementTable> tables;
+  for (const Measurement& measurement : machine.measurements) {
+    if (!measurement.from || (measurement.in(Series::quick) && !with_quick)) continue;
+    const bool sweep = measurement.in(Series::sweep);
+    auto table = std::ranges::find(tables, measurement.test, &MeasurementTable::test);
     if (table == tables.end()) {
-      const std::string corner = !figure.to ? "GPU"
-                                 : sweep    ? fmt::format("{} to", *figure.from)
-                                            : "from \\ to";
-      table = tables.insert(table, {figure.test, figure.unit, corner});
+      const std::string corner = !measurement.to ? "GPU"
+                                 : sweep         ? fmt::format("{} to", *measurement.from)
+                                                 : "from \\ to";
+      table = tables.insert(table, {measurement.test, measurement.unit, corner});
       table->swept = sweep;
     }
-    const int column = figure.to.value_or(*figure.from);
-    table->rows[sweep ? figure.bytes.value_or(0) : figure.to ? *figure.from : -1][column] = &figure;
+    const int column = measurement.to.value_or(*measurement.from);
+    table->rows[sweep            ? measurement.bytes.value_or(0)
+                : measurement.to ? *measurement.from
+                                 : -1][column] = &measurement;
     add_once(table->columns, column);
     std::ranges::sort(table->columns);
-    if (figure.value > 0 &&
-        (table->best == 0 || (*figure.value > table->best) == (figure.unit == "GB/s")))
-      table->best = *figure.value;
+    if (measurement.value > 0 &&
+        (table->best == 0 || (*measurement.value > table->best) == (measurement.unit == "GB/s")))
+      table->best = *measurement.value;
   }
   return tables;
 }
@@ -130,10 +134,10 @@ std::vector<FigureTable> figure_tables(const Machine& machine, bool with_brief) 
 std::string slowest_links(const Machine& machine) {
   std::vector<std::string> parts;
   const Measurement* pair =
-      machine.source == Source::loopback ? nullptr : lowest(machine, benchmark::brief_peer);
+      machine.source == Source::loopback ? nullptr : lowest(machine, benchmark::quick_peer);
   if (pair && pair->to)
     parts.push_back(fmt::format("pair {}->{} at {}", *pair->from, *pair->to, with_share(*pair)));
-  if (const Measurement* host = lowest(machine, benchmark::brief_host))
+  if (const Measurement* host = lowest(machine, benchmark::quick_host))
     parts.push_back(fmt::format("host link GPU {} at {}", *host->from, with_share(*host)));
   return parts.empty() ? "" : "Slowest " + join(parts, "; slowest ") + ".";
 }

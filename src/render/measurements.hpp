@@ -10,9 +10,9 @@
 
 namespace p2pdoctor::render {
 
-// One test's figures. Columns are GPUs; rows are the GPU that starts the access, or a size in a
-// sweep.
-struct FigureTable {
+// One test's measurements. Columns are GPUs; rows are the GPU that starts the access, or a size in
+// a sweep.
+struct MeasurementTable {
   std::string test;
   std::string unit;
   std::string corner;
@@ -23,16 +23,16 @@ struct FigureTable {
 
   [[nodiscard]] std::string caption() const;
   [[nodiscard]] std::string row_label(std::int64_t row) const;
-  [[nodiscard]] std::string cell_text(const Measurement& figure) const;
+  [[nodiscard]] std::string cell_text(const Measurement& measurement) const;
   // From 0, dismal, to 1, as good as can be expected.
-  [[nodiscard]] double heat(const Measurement& figure) const;
+  [[nodiscard]] double heat(const Measurement& measurement) const;
 
  private:
   [[nodiscard]] std::optional<double> common_limit() const;
 };
 
-// The brief figures of a check make one line, and tables only if asked for.
-std::vector<FigureTable> figure_tables(const Machine& machine, bool with_brief = false);
+// The quick measurements of a check make one line, and tables only if asked for.
+std::vector<MeasurementTable> measurement_tables(const Machine& machine, bool with_quick = false);
 std::string slowest_links(const Machine& machine);
 
 // What P2P gains on this machine; empty if it was not measured with and without.

@@ -101,13 +101,14 @@ void expose_gpus_and_pairs(Exposition& out, const Machine& machine) {
 
 void expose_bandwidth(Exposition& out, const Machine& machine) {
   out.begin("bandwidth_bytes_per_second", "What the last check or benchmark measured.");
-  for (const Measurement& figure : machine.measurements) {
-    if (!figure.is_bandwidth() || !figure.value || !figure.from || figure.in(Series::sweep))
+  for (const Measurement& measurement : machine.measurements) {
+    if (!measurement.is_bandwidth() || !measurement.value || !measurement.from ||
+        measurement.in(Series::sweep))
       continue;
-    out.add({{"test", figure.test},
-             {"from", std::to_string(*figure.from)},
-             {"to", figure.to ? std::to_string(*figure.to) : "host"}},
-            std::round(*figure.value * 1e9));
+    out.add({{"test", measurement.test},
+             {"from", std::to_string(*measurement.from)},
+             {"to", measurement.to ? std::to_string(*measurement.to) : "host"}},
+            std::round(*measurement.value * 1e9));
   }
 }
 
@@ -153,10 +154,10 @@ void expose_nic_paths(Exposition& out, const Machine& machine) {
   }
   out.begin("nic_bandwidth_bytes_per_second", "What was last measured on a path, by loopback.");
   for (const NicPath& path : machine.nic_paths) {
-    for (const Measurement& figure : path.measurements) {
-      if (!figure.is_bandwidth() || !figure.value) continue;
-      out.add({{"test", figure.test}, {"gpu", std::to_string(path.gpu)}, {"nic", path.nic}},
-              std::round(*figure.value * 1e9));
+    for (const Measurement& measurement : path.measurements) {
+      if (!measurement.is_bandwidth() || !measurement.value) continue;
+      out.add({{"test", measurement.test}, {"gpu", std::to_string(path.gpu)}, {"nic", path.nic}},
+              std::round(*measurement.value * 1e9));
     }
   }
 }

@@ -34,13 +34,14 @@ std::string nearest_gpus(const Machine& machine, const Nic& nic) {
 // "376 Gb/s (94%), under load 360 Gb/s (90%)", in the unit of the port's rate and as shares of it.
 std::string loopback_speeds(const NicPath& path, const Nic& nic) {
   std::vector<std::string> parts;
-  for (const Measurement& figure : path.measurements) {
-    if (!figure.value || !figure.is_bandwidth()) continue;
-    const double gigabits = *figure.value * 8;
+  for (const Measurement& measurement : path.measurements) {
+    if (!measurement.value || !measurement.is_bandwidth()) continue;
+    const double gigabits = *measurement.value * 8;
     const int rate = nic.rate.value_or(0);
-    parts.push_back(fmt::format(
-        "{}{:.{}f} Gb/s{}", figure.test == benchmark::nic_stress ? "under load " : "", gigabits,
-        gigabits < 10 ? 2 : 0, rate > 0 ? fmt::format(" ({:.0f}%)", 100 * gigabits / rate) : ""));
+    parts.push_back(fmt::format("{}{:.{}f} Gb/s{}",
+                                measurement.test == benchmark::nic_stress ? "under load " : "",
+                                gigabits, gigabits < 10 ? 2 : 0,
+                                rate > 0 ? fmt::format(" ({:.0f}%)", 100 * gigabits / rate) : ""));
   }
   // Without this, a healthy card in a slower slot would look slow.
   const double limit = parts.empty() ? 0 : path.measurements.front().limit.value_or(0) * 8;
@@ -115,8 +116,8 @@ std::vector<Row> nic_table(const Machine& machine) {
   return rows;
 }
 
-std::vector<std::string> nic_stories(const Report& report) {
-  Stories refused;
+std::vector<std::string> nic_lines(const Report& report) {
+  Descriptions refused;
   for (const NicPath& path : report.machine.nic_paths) {
     if (path.verdict == PairVerdict::unavailable)
       refused.add(path.label(), "unavailable, " + path.reason);
@@ -167,7 +168,7 @@ void write_nics(Terminal& out, const Report& report) {
   out.line(nic_title(machine), Tone::bold);
   out.table(rows);
   out.gap();
-  for (const std::string& story : nic_stories(report)) out.paragraph("  ", story);
+  for (const std::string& description : nic_lines(report)) out.paragraph("  ", description);
   for (const std::string& note : nic_notes(machine)) out.paragraph("  ", note, Tone::faint);
 }
 

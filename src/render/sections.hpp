@@ -21,7 +21,7 @@ std::string nic_title(const Machine& machine);  // says what the tests prove
 std::vector<Row> nic_table(const Machine& machine);
 
 // Paths that are not verified, grouped by what happened to them.
-std::vector<std::string> nic_stories(const Report& report);
+std::vector<std::string> nic_lines(const Report& report);
 
 // Error counters that are not zero, and the bridges that redirect a path.
 std::vector<std::string> nic_notes(const Machine& machine);

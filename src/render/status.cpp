@@ -25,8 +25,8 @@ std::string status_as_text(const Report& report, bool colour) {
   }
   out.gap();
   for (const std::string& line : row_lines(report, {SubjectKind::gpu})) out.paragraph("  ", line);
-  for (const std::string& story : pair_stories(report)) out.paragraph("  ", story);
-  for (const std::string& story : nic_stories(report)) out.paragraph("  ", story);
+  for (const std::string& description : pair_lines(report)) out.paragraph("  ", description);
+  for (const std::string& description : nic_lines(report)) out.paragraph("  ", description);
   if (!machine.nics.empty()) {
     out.paragraph("  ",
                   fmt::format("{}: {} of {} active.", nic_title(machine),

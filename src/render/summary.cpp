@@ -159,17 +159,18 @@ std::string headline(const Report& report, bool after_opening) {
   return gpus + " " + nics;
 }
 
-void Stories::add(const std::string& label, const std::string& story) {
-  auto group = std::ranges::find(groups_, story, [](const auto& entry) { return entry.first; });
-  if (group == groups_.end()) group = groups_.insert(group, {story, {}});
+void Descriptions::add(const std::string& label, const std::string& description) {
+  auto group =
+      std::ranges::find(groups_, description, [](const auto& entry) { return entry.first; });
+  if (group == groups_.end()) group = groups_.insert(group, {description, {}});
   group->second.push_back(label);
 }
 
-std::vector<std::string> Stories::lines() const {
+std::vector<std::string> Descriptions::lines() const {
   std::vector<std::string> all;
   all.reserve(groups_.size());
-  for (const auto& [story, labels] : groups_)
-    all.push_back(fmt::format("{}: {}", short_list(labels), story));
+  for (const auto& [description, labels] : groups_)
+    all.push_back(fmt::format("{}: {}", short_list(labels), description));
   return all;
 }
 
@@ -193,7 +194,7 @@ std::string unified_memory(const Machine& machine) {
 
 std::vector<std::string> row_lines(const Report& report, const std::vector<SubjectKind>& subjects) {
   const Machine& machine = report.machine;
-  Stories stories;
+  Descriptions descriptions;
   for (const SummaryRow& row : report.summary.rows) {
     const bool of_node = row.subject == SubjectKind::node;
     const bool goes_unsaid = row.state == State::unproven &&
@@ -206,21 +207,21 @@ std::vector<std::string> row_lines(const Report& report, const std::vector<Subje
     std::string text = row.reason;
     if (pair && pair->control && row.state >= State::error)
       text += pair->control->passed() ? "; through the host the copy is correct"
-                                      : "; the " + pair->control->story();
+                                      : "; the " + pair->control->description();
     if (row.is_fault() && !row.time.empty() && row.time != machine.time)
       text += "; found " + row.time;
     const std::string_view word =
         row.is_fault() ? name_of(row.state) : name_of(pair ? pair->verdict : PairVerdict::untested);
     if (of_node || row.subject == SubjectKind::group) {
-      stories.add(row.is_fault() ? "Failed" : "Not proved", text);
+      descriptions.add(row.is_fault() ? "Failed" : "Not proved", text);
     } else {
-      stories.add(row.label(), fmt::format("{}, {}", word, text));
+      descriptions.add(row.label(), fmt::format("{}, {}", word, text));
     }
   }
-  return stories.lines();
+  return descriptions.lines();
 }
 
-std::vector<std::string> pair_stories(const Report& report) {
+std::vector<std::string> pair_lines(const Report& report) {
   return row_lines(report, {SubjectKind::pair, SubjectKind::group, SubjectKind::node});
 }
 
@@ -242,7 +243,7 @@ std::vector<std::string> past_faults(const Report& report) {
   for (const PastFault& fault : machine.history) {
     if (!fault.cleared_at.empty()) by_subject[{fault.gpus, fault.nic}].push_back(&fault);
   }
-  Stories suspended;
+  Descriptions suspended;
   for (const SummaryRow& row : report.summary.rows) {
     if (row.suspended && !row.gpus.empty())
       suspended.add(row.label(), "a fault is suspended, and counts again when its route is back");

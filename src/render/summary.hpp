@@ -16,9 +16,9 @@ std::string headline(const Report& report, bool after_opening = false);
 std::string unified_memory(const Machine& machine);
 
 // Subjects, grouped by what happened to them, in the order of their first mention.
-class Stories {
+class Descriptions {
  public:
-  void add(const std::string& label, const std::string& story);
+  void add(const std::string& label, const std::string& description);
   [[nodiscard]] std::vector<std::string> lines() const;
 
  private:
@@ -27,7 +27,7 @@ class Stories {
 
 // The summary's rows about these subjects, grouped by what happened to them.
 std::vector<std::string> row_lines(const Report& report, const std::vector<SubjectKind>& subjects);
-std::vector<std::string> pair_stories(const Report& report);  // and those of groups and the node
+std::vector<std::string> pair_lines(const Report& report);  // and those of groups and the node
 
 constexpr const char* clearing_title = "After a repair, these clear the faults";
 std::vector<std::string> clearing_commands(const Report& report);

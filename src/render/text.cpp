@@ -29,7 +29,7 @@ void write_commands(Terminal& out, const std::string& title,
   for (const std::string& command : commands) out.line("  " + command);
 }
 
-void write_figures(Terminal& out, const FigureTable& table) {
+void write_measurements(Terminal& out, const MeasurementTable& table) {
   std::vector<Row> rows{{{table.corner}}};
   for (const int column : table.columns) rows.front().push_back({std::to_string(column)});
   for (const auto& [number, cells] : table.rows) {
@@ -145,7 +145,7 @@ std::string as_text(const Report& report, bool colour) {
   write_gpus(out, machine);
   write_pair_matrix(out, machine);
   out.gap();
-  for (const std::string& story : pair_stories(report)) out.paragraph("  ", story);
+  for (const std::string& description : pair_lines(report)) out.paragraph("  ", description);
   write_nics(out, report);
   out.gap();
   if (const std::string line = unified_memory(machine); !line.empty()) out.paragraph("", line);
@@ -153,9 +153,10 @@ std::string as_text(const Report& report, bool colour) {
   if (const std::string line = slowest_links(machine); !line.empty()) out.paragraph("", line);
   out.gap();
   for (const std::string& line : draw_tree(machine)) out.line("  " + line);
-  // Someone who pasted a benchmark has its figures already.
+  // Someone who pasted a benchmark has its measurements already.
   if (machine.source != Source::text) {
-    for (const FigureTable& table : figure_tables(machine)) write_figures(out, table);
+    for (const MeasurementTable& table : measurement_tables(machine))
+      write_measurements(out, table);
   }
 
   write_list(out, "Collectives", collective_lines(machine));

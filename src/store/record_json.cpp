@@ -27,7 +27,7 @@ struct Row {
     field("seconds", result.covered.seconds);
     field.if_present("settings", result.covered.settings);
     field.if_present("routes", routes);
-    field.if_present("figure", result.figure);
+    field.if_present("figure", result.measurement);
     field.if_present("collective", result.collective);
     field.if_present("errors", result.errors);
     field.if_present("culprit", culprit);
@@ -102,7 +102,7 @@ struct Piece {
   std::vector<std::vector<Ends>> routes{};
   std::vector<Passes> passes{};
   std::vector<Row> results{};
-  std::vector<Sighting> sightings{};
+  std::vector<FatalEvent> fatal_events{};
 
   void fields(auto& field) {
     field.if_present("version", version);
@@ -111,7 +111,7 @@ struct Piece {
     field.if_present("routes", routes);
     field.if_present("passes", passes);
     field.if_present("results", results);
-    field.if_present("sightings", sightings);
+    field.if_present("sightings", fatal_events);
   }
 };
 
@@ -143,7 +143,7 @@ std::size_t place_in(std::vector<std::shared_ptr<const T>>& table,
 }  // namespace
 
 std::string RecordWriter::write(const Record& record) {
-  Piece piece{.sightings = record.sightings};
+  Piece piece{.fatal_events = record.fatal_events};
   if (!std::exchange(begun_, true)) piece.version = record_version;
   const auto places = [&](const std::vector<Part>& ids) {
     std::vector<std::size_t> found;
@@ -168,8 +168,8 @@ std::string RecordWriter::write(const Record& record) {
                      [&](const Conditions& added) { piece.conditions.push_back(added); }),
             *result};
     if (result->covered.routes) row.routes = place_in(routes_, result->covered.routes, add_routes);
-    if (result->probe.passed() && !result->probe.code && !result->figure && !result->collective &&
-        !result->errors && !row.routes && result->covered.seconds == 0 &&
+    if (result->probe.passed() && !result->probe.code && !result->measurement &&
+        !result->collective && !result->errors && !row.routes && result->covered.seconds == 0 &&
         result->covered.settings.empty()) {
       add_pass(row, piece.passes);
     } else {
@@ -230,7 +230,8 @@ int RecordReader::read(const nlohmann::json& json, Record& into) {
   for (const Passes& passes : piece.passes) {
     for (std::size_t i = 0; i < passes.names.size(); ++i) add(row_of(passes, i));
   }
-  into.sightings.insert(into.sightings.end(), piece.sightings.begin(), piece.sightings.end());
+  into.fatal_events.insert(into.fatal_events.end(), piece.fatal_events.begin(),
+                           piece.fatal_events.end());
   return version_;
 }
 

@@ -14,7 +14,7 @@ Reason gate(Why which, const std::string& why) {
   return {which, fmt::format("{}: {}", name_of(which), why)};
 }
 
-struct Gatekeeper {
+struct Holds {
   const Machine& machine;
   const Marks& marks;
   const Force& force;
@@ -47,10 +47,10 @@ struct Gatekeeper {
 
 }  // namespace
 
-Clearance pass_gates(Supervisor& supervisor, const Marks& marks, const Force& force,
-                     const Cautions& cautions, const Confirm& confirm) {
+Clearance apply_holds(Supervisor& supervisor, const Marks& marks, const Force& force,
+                      const Cautions& cautions, const Confirm& confirm) {
   const Machine& machine = supervisor.machine();
-  const Gatekeeper keeper{machine, marks, force};
+  const Holds keeper{machine, marks, force};
   std::map<PairId, Hold> holds;
   for (const Gpu& gpu : machine.gpus) {
     if (gpu.in_scope && gpu.cuda_ordinal.known())

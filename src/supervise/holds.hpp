@@ -23,7 +23,7 @@ struct Cautions {
 };
 
 // The most that may be measured.
-enum class Load { brief, one_link, several_links };
+enum class Load { quick, one_link, several_links };
 
 // What the freezes on record leave safe to try.
 struct Marks {
@@ -42,7 +42,7 @@ using Confirm = std::function<bool(const std::vector<std::string>& concerns)>;
 
 // Decides what may be probed, and records why the rest may not. `confirm` is empty without a
 // terminal; otherwise it is asked once, about all concerns together.
-Clearance pass_gates(Supervisor& supervisor, const Marks& marks, const Force& force,
-                     const Cautions& cautions, const Confirm& confirm);
+Clearance apply_holds(Supervisor& supervisor, const Marks& marks, const Force& force,
+                      const Cautions& cautions, const Confirm& confirm);
 
 }  // namespace p2pdoctor::probe

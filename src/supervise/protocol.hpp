@@ -77,7 +77,7 @@ struct Request {
   std::string test{};
   bool over_nvlink = false;             // which wants longer copies
   std::optional<BusId> link_to_read{};  // under the load
-  // For a wave of stress.
+  // For a round of stress.
   std::vector<PairId> links{};
   double seconds = 0;
   double patience = 0;  // with one copy
@@ -105,13 +105,13 @@ struct Reply {
   ProbeResult result{};
   std::vector<std::string> words{};
   std::int64_t size = 0;  // of the largest transfer, or of an opened GPU's buffers
-  std::optional<Measurement> figure{};
+  std::optional<Measurement> measurement{};
   std::vector<int> culprit{};  // the GPU or pair that wrong data was traced to
   Link link{};
   std::optional<Machine> listing{};
   std::optional<Collective> collective{};
   std::optional<ErrorRate> errors{};
-  std::vector<Measurement> figures{};
+  std::vector<Measurement> measurements{};
   std::vector<Reading> readings{};
   std::optional<Coverage> covered{};  // if that is not what the test set out to cover
 
@@ -119,12 +119,12 @@ struct Reply {
     field("result", result);
     field("words", words);
     field("size", size);
-    field.if_present("figure", figure);
+    field.if_present("figure", measurement);
     field.if_present("culprit", culprit);
     field("link", link);
     field.if_present("listing", listing);
     field.if_present("collective", collective);
-    field.if_present("figures", figures);
+    field.if_present("figures", measurements);
     field.if_present("readings", readings);
   }
 };

@@ -171,7 +171,8 @@ Subject Supervisor::subject_of(const Test& test) const {
 }
 
 void Supervisor::record(const Test& test, const Reply& reply) {
-  Result result{subject_of(test), reply.result, reply.covered.value_or(test.covered), reply.figure};
+  Result result{subject_of(test), reply.result, reply.covered.value_or(test.covered),
+                reply.measurement};
   if (reply.size > 0) result.covered.bytes = reply.size;
   result.probe.name = test.name;
   result.errors = reply.errors;
@@ -261,7 +262,7 @@ void Supervisor::recover_from(const ProbeResult& result, const std::string& subj
   if (result.result != Outcome::hang) return;
 
   hooks_.say(fmt::format("{}: {}. Stopping the worker now. If the machine goes down, this is why.",
-                         subject, result.story()));
+                         subject, result.description()));
   let_abort(workers_);
   bool all_died = true;
   for (const Worker& each : std::exchange(workers_, {})) all_died = kill(*each.link) && all_died;

@@ -27,7 +27,7 @@ class Rules : public WithFolder {
   Report status() { return engine::status(host); }
   PairVerdict pair(int from, int to) { return status().machine.pair(from, to)->verdict; }
 
-  void freeze_in(const char* test, const engine::Host& where) {
+  void freeze_in(const char* test, const engine::Platform& where) {
     world.kill_is_a_freeze = true;
     // The last pair's last probe comes just before the first benchmark.
     world.on_trial = [&](const Trial& trial) {
@@ -38,8 +38,8 @@ class Rules : public WithFolder {
   }
 
   World world;
-  engine::Host host = world.host({folder / "own", folder / "root"});
-  engine::Host root = world.host({folder / "root"});
+  engine::Platform host = world.host({folder / "own", folder / "root"});
+  engine::Platform root = world.host({folder / "root"});
   std::set<std::string> tried;
 };
 
@@ -108,7 +108,7 @@ TEST_F(Rules, ADemandForGpusOutlivesAPlainCheckAndARestart) {
   world.present = {0, 1};
   check({.required = {.gpus = 3}});
   world.reboot();
-  EXPECT_TRUE(contains(join(check().machine.notes, " "), "An earlier demand stands"));
+  EXPECT_TRUE(contains(join(check().machine.notes, " "), "An earlier requirement holds"));
   EXPECT_EQ(status().summary.state, State::problem);
   world.present = {0, 1, 2};
   check();

@@ -287,10 +287,10 @@ class Story {
   }
 
   void expect_pruning_to_change_nothing(const Report& report) {
-    Machine now = host_.glance();
+    Machine now = host_.read_sysfs();
     host_.read_log(now);
-    engine::Memory memory = engine::recall(host_, now.system.boot_id.value_or(""));
-    memory.record.merge(world_.all_results);
+    engine::StoredState state = engine::recall(host_, now.system.boot_id.value_or(""));
+    state.record.merge(world_.all_results);
     const auto gist = [](Summary summary) {
       // Once it has expired, a pass only words the reason.
       for (SummaryRow& row : summary.rows)
@@ -298,7 +298,7 @@ class Story {
       summary.detail.clear();
       return dump(encode(summary));
     };
-    EXPECT_EQ(gist(engine::status_from(std::move(memory), now, std::nullopt).summary),
+    EXPECT_EQ(gist(engine::status_from(std::move(state), now, std::nullopt).summary),
               gist(report.summary))
         << told_;
   }
@@ -331,7 +331,7 @@ class Story {
   std::mt19937 random_;
   const TestSpec& theme_;
   World world_;
-  engine::Host host_;
+  engine::Platform host_;
   std::string told_;
   bool has_new_xid_ = false;
 };

@@ -42,7 +42,7 @@ class Worker final : public probe::WorkerLink {
     if (name == job::list_gpus || name == job::list_nics)
       return {.result = {.result = Outcome::pass}, .listing = world_.listing(role_)};
     if (name == job::measure) return measure(size);
-    if (name == stress::job::wave) return wave();
+    if (name == stress::job::round) return round();
     if (name == stress::job::take_readings) return readings();
     if (name == rdma::job::loop) return loop();
     if (name == multicast_test) return try_out({cards(), name});
@@ -73,14 +73,14 @@ class Worker final : public probe::WorkerLink {
   Reply measure(std::int64_t size) {
     Reply reply = try_out({cards(), request_.test, size});
     if (reply.result.passed())
-      reply.figure = {.value = slow_                                   ? 1
-                               : find_benchmark(request_.test)->staged ? 12
-                                                                       : 25,
-                      .bytes = size};
+      reply.measurement = {.value = slow_                                   ? 1
+                                    : find_benchmark(request_.test)->staged ? 12
+                                                                            : 25,
+                           .bytes = size};
     return reply;
   }
 
-  Reply wave() {
+  Reply round() {
     const std::size_t load = request_.gpus.size();
     for (const auto& [from, to] : request_.links) {
       const Cards ends = from == to ? Cards{card_of(from)} : Cards{card_of(from), card_of(to)};
@@ -100,7 +100,7 @@ class Worker final : public probe::WorkerLink {
       world_.driven[ends] = load;
     }
     return {.result = {.result = Outcome::pass},
-            .figures = {request_.links.size(), {.value = 25, .bytes = mib}}};
+            .measurements = {request_.links.size(), {.value = 25, .bytes = mib}}};
   }
 
   Reply readings() {
@@ -136,7 +136,7 @@ class Worker final : public probe::WorkerLink {
       if (!reply.result.passed()) return reply;
     }
     return {.result = {.result = Outcome::pass},
-            .figures = {request_.gpus.size(), {.value = 25, .bytes = mib, .samples = 1}}};
+            .measurements = {request_.gpus.size(), {.value = 25, .bytes = mib, .samples = 1}}};
   }
 
   Reply as_rank() {

@@ -52,7 +52,7 @@ TEST(Workers, AnImporterThatHangsAtItsStartIsNeverOk) {
 TEST(Workers, OnlyBenchmarksGetManyQueuesAlsoWhenACheckRepeatsThem) {
   constexpr const char* two_way = "device_to_device_bidirectional_memcpy_write_ce";
   World world;
-  const engine::Host host = world.host();
+  const engine::Platform host = world.host();
   std::map<std::string, std::set<bool>> one_queue;
   world.answers = [&](const std::string&, const probe::Request& request) {
     one_queue[request.test.empty() ? request.job : request.test].insert(request.one_queue);

@@ -96,7 +96,7 @@ class MemoryStore final : public store::Store {
       stored_.record.results.push_back(result);
       world_.all_results.results.push_back(result);
     }
-    for (const Sighting& sighting : news.sightings) stored_.record.sightings.push_back(sighting);
+    for (const FatalEvent& fatal : news.fatal_events) stored_.record.fatal_events.push_back(fatal);
   }
   void save(const store::Snapshot& snapshot, const Record& record) override {
     expect_room();
@@ -181,15 +181,15 @@ Part World::id_of(int card) {
           BusId{0, static_cast<unsigned>(card + 1), 0, 0}};
 }
 
-engine::Host World::host(const std::vector<std::filesystem::path>& folders) {
+engine::Platform World::host(const std::vector<std::filesystem::path>& folders) {
   return {
       .inspect = [this] { return from_sysfs(*this); },
-      .glance = [this] { return from_sysfs(*this); },
+      .read_sysfs = [this] { return from_sysfs(*this); },
       .read_log = [this](Machine& machine) { return read_log(*this, machine); },
       .launch = [this](const std::string& role, int journal) { return launch(role, journal); },
       .store = folders.empty() ? std::make_shared<MemoryStore>(*this) : store::store_in(folders),
       .folders = folders,
-      .voice = {.say = [this](const std::string& message) { said.push_back(message); }},
+      .console = {.say = [this](const std::string& message) { said.push_back(message); }},
       .read_aer = [](const Machine&) { return std::vector<Reading>(); },
       .find_nccl = [] { return std::string("nccl"); }};
 }

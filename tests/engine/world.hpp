@@ -100,7 +100,7 @@ struct World {
   }
 
   // With folders, it has their store and journals. Without, a store in memory.
-  engine::Host host(const std::vector<std::filesystem::path>& folders = {});
+  engine::Platform host(const std::vector<std::filesystem::path>& folders = {});
 
   static Part id_of(int card);
   static std::string nic_name(int nic) { return "mlx5_" + std::to_string(nic); }

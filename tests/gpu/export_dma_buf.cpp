@@ -9,7 +9,7 @@
 int main() {
   using namespace p2pdoctor;
   const probe::Reply reply = probe::caught([] {
-    const probe::Station gpu(0);
+    const probe::GpuContext gpu(0);
     fmt::print("claimed {}\n", gpu.context().attribute(driver::cu::has_dma_buf));
     const Descriptor buffer = rdma::export_dma_buf(gpu.context(), gpu.target(), gpu.capacity());
     const auto size = static_cast<std::size_t>(::lseek(buffer.get(), 0, SEEK_END));

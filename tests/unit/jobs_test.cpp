@@ -1,4 +1,4 @@
-// Failed jobs, and the events and figures around them.
+// Failed jobs, and the events and measurements around them.
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>

@@ -36,9 +36,9 @@ class Session {
     if (usable(from, to)) return run_cell({from, to}, bytes);
     const ProbeResult* failure = progress_.failure({from, to});
     if (failure || progress_.p2p_works(from, to)) {
-      const std::string why = failure ? failure->story() : "the other direction did not pass";
+      const std::string why = failure ? failure->description() : "the other direction did not pass";
       probe::Reply gap{{.reason = why, .code = Why::after_failure}};
-      gap.figure = labelled({.reason = why}, {from, to});
+      gap.measurement = labelled({.reason = why}, {from, to});
       supervisor_.record({which_.name, SubjectKind::pair, {from, to}, {bytes}}, gap);
     }
     return true;
@@ -74,17 +74,17 @@ class Session {
     return members;
   }
 
-  [[nodiscard]] Measurement labelled(Measurement figure, const Members& members) const {
-    figure.test = which_.name;
-    figure.unit = which_.unit();
-    figure.from = members.front();
-    if (which_.shape == Shape::pair) figure.to = members.back();
-    return figure;
+  [[nodiscard]] Measurement labelled(Measurement measurement, const Members& members) const {
+    measurement.test = which_.name;
+    measurement.unit = which_.unit();
+    measurement.from = members.front();
+    if (which_.shape == Shape::pair) measurement.to = members.back();
+    return measurement;
   }
 
   bool is_gated(SubjectKind kind) {
     const probe::Load load = kind == SubjectKind::group       ? probe::Load::several_links
-                             : which_.series == Series::brief ? probe::Load::brief
+                             : which_.series == Series::quick ? probe::Load::quick
                                                               : probe::Load::one_link;
     if (load > allowed_) {
       machine_.note("Benchmarks were held back, as an earlier test ended with the machine down" +
@@ -112,7 +112,7 @@ class Session {
     if (is_gated(kind)) return true;
     supervisor_.hooks().progress(
         fmt::format("measuring {} on GPU {}", which_.name, members.front()));
-    if (which_.series != Series::brief) supervisor_.use_many_queues();
+    if (which_.series != Series::quick) supervisor_.use_many_queues();
     probe::Request request = request_for(members, bytes);
     // The size comes first, since a test that hangs cannot say how much it tried.
     const probe::Reply sized = supervisor_.ask(request);
@@ -122,8 +122,8 @@ class Session {
     supervisor_.run({which_.name, kind, members, {sized.size}}, [&] {
       probe::Reply reply = sized.result.passed() ? supervisor_.ask(request) : sized;
       reply.result.name = which_.name;
-      reply.figure =
-          labelled(reply.figure.value_or(Measurement{.reason = reply.result.story()}), members);
+      reply.measurement = labelled(
+          reply.measurement.value_or(Measurement{.reason = reply.result.description()}), members);
       if (reply.link.width.known()) machine_.gpu(members.front()).link_under_load = reply.link;
       return reply;
     });
@@ -154,18 +154,18 @@ void measure(probe::Supervisor& supervisor, probe::Load allowed, const Plan& pla
   }
 }
 
-void measure_briefly(probe::Supervisor& supervisor) {
-  for (const Benchmark* which : benchmarks_of(Series::brief)) {
+void measure_quickly(probe::Supervisor& supervisor) {
+  for (const Benchmark* which : benchmarks_of(Series::quick)) {
     for (const int subject : supervisor.machine().gpus_in_scope()) {
-      Session(supervisor, probe::Load::brief, *which).run_from(subject, 0);
-      // In loopback every figure would be the same GPU's.
+      Session(supervisor, probe::Load::quick, *which).run_from(subject, 0);
+      // In loopback every measurement would be the same GPU's.
       if (supervisor.machine().source == Source::loopback) break;
     }
   }
 }
 
 bool can_measure(const Benchmark& which) {
-  return has(std::array{Series::listed, Series::brief, Series::sweep}, which.series);
+  return has(std::array{Series::listed, Series::quick, Series::sweep}, which.series);
 }
 
 void measure_one(probe::Supervisor& supervisor, probe::Load allowed, const Benchmark& which,
@@ -180,7 +180,7 @@ void measure_one(probe::Supervisor& supervisor, probe::Load allowed, const Bench
 
 void repeat_benchmark(probe::Supervisor& supervisor, probe::Load allowed, const probe::Test& test) {
   const Benchmark* which = find_benchmark(test.name);
-  if (which && can_measure(*which) && which->series != Series::brief)
+  if (which && can_measure(*which) && which->series != Series::quick)
     measure_one(supervisor, allowed, *which, test.gpus, test.covered.bytes);
 }
 

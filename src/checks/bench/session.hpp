@@ -19,14 +19,14 @@ struct Plan {
   bool chosen = false;  // the user has narrowed it, so a baseline adds nothing to it
 };
 
-// Times the cases on the GPUs and pairs that have just passed. Whatever is broken gets a figure of
-// null. Throws Stopped as probing does.
+// Times the cases on the GPUs and pairs that have just passed. Whatever is broken gets a
+// measurement of null. Throws Stopped as probing does.
 void measure(probe::Supervisor& supervisor, probe::Load allowed, const Plan& plan);
 
-// One figure for each GPU's host link and each pair, in a few milliseconds each.
-void measure_briefly(probe::Supervisor& supervisor);
+// One measurement for each GPU's host link and each pair, in a few milliseconds each.
+void measure_quickly(probe::Supervisor& supervisor);
 
-// One figure, of a pair or around the first of these GPUs.
+// One measurement, of a pair or around the first of these GPUs.
 bool can_measure(const Benchmark& which);
 void measure_one(probe::Supervisor& supervisor, probe::Load allowed, const Benchmark& which,
                  const std::vector<int>& gpus, std::int64_t bytes);

@@ -119,7 +119,7 @@ std::vector<const Pair*> pairs_to_test(Supervisor& supervisor,
   return pairs;
 }
 
-void run_controls(Supervisor& supervisor, const std::vector<const Pair*>& cleared) {
+void run_comparisons(Supervisor& supervisor, const std::vector<const Pair*>& cleared) {
   std::vector<const Pair*> failed = cleared;
   std::erase_if(failed, [&](const Pair* pair) {
     return !supervisor.progress().failure({pair->from, pair->to});
@@ -163,7 +163,7 @@ void run_probes(Supervisor& supervisor, const Clearance& cleared) {
   }
   supervisor.await_opening();
   supervisor.dismiss(role::importer);
-  run_controls(supervisor, pairs);
+  run_comparisons(supervisor, pairs);
 }
 
 void repeat_probe(Supervisor& supervisor, const Test& test) {

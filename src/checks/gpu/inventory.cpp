@@ -69,10 +69,10 @@ void take_inventory(Supervisor& supervisor) {
       listings.push_back(std::move(reply.listing.value()));
       return;
     }
-    machine.note(reply.result.story() + ".");
+    machine.note(reply.result.description() + ".");
     if (reply.result.result != Outcome::hang) return;
     machine.record(
-        {.kind = EventKind::driver_hang, .evidence = {library, {}, reply.result.story()}});
+        {.kind = EventKind::driver_hang, .evidence = {library, {}, reply.result.description()}});
     stuck = reply.result;
   };
   // Neither makes a context, so NVML sees only other people's processes.

@@ -8,7 +8,7 @@
 namespace p2pdoctor::collective {
 namespace {
 
-// PCIe is saturated early. The published figures for NVLink are for 1 GiB and more.
+// PCIe is saturated early. The published measurements for NVLink are for 1 GiB and more.
 std::int64_t large_size(const probe::Supervisor& supervisor, const std::vector<int>& gpus) {
   constexpr std::int64_t mib = 1 << 20;
   const Machine& machine = supervisor.machine();
@@ -21,7 +21,7 @@ std::int64_t large_size(const probe::Supervisor& supervisor, const std::vector<i
   return wants_more ? 1024 * mib : std::min(room, 32 * mib);
 }
 
-// As nccl-tests has it, so that the figure compares with a link's rate.
+// As nccl-tests has it, so that the measurement compares with a link's rate.
 double bus_bandwidth(const Collective& done, double seconds) {
   const auto ranks = static_cast<double>(done.gpus.size());
   const double passes = done.operation == Operation::all_reduce ? 2 : 1;
@@ -51,7 +51,7 @@ class Communicator {
       explain(reply);
       trial_.result = reply.result.result;
       reply.collective = trial_;
-      reply.figure.reset();
+      reply.measurement.reset();
       reply.size = 0;
       reply.covered = coverage(reply.result.passed());
       return reply;
@@ -128,7 +128,7 @@ class Communicator {
         job == job::finish);
     slowest_ = 0;
     for (const probe::Reply& reply : replies) {
-      if (reply.figure) slowest_ = std::max(slowest_, reply.figure->value.value_or(0));
+      if (reply.measurement) slowest_ = std::max(slowest_, reply.measurement->value.value_or(0));
       if (!reply.collective || reply.collective->version.empty()) continue;
       trial_.library = reply.collective->library;
       trial_.version = reply.collective->version;
@@ -150,7 +150,7 @@ class Communicator {
   void explain(probe::Reply& reply) {
     if (reply.result.result != Outcome::error) return;
     trial_.signs = setup_.read_signs(reply.words);
-    if (std::ranges::count(trial_.signs, SignKind::gpu_memory_full, &Sign::kind) == 0) return;
+    if (std::ranges::count(trial_.signs, MatchKind::gpu_memory_full, &LogMatch::kind) == 0) return;
     reply.result.result = Outcome::skipped;
     reply.result.code = Why::refused;
   }

@@ -10,7 +10,7 @@ namespace p2pdoctor::collective {
 struct Setup {
   std::string library{};  // a path, or a name for the loader to find
   Variables environment{};
-  std::function<std::vector<Sign>(const std::vector<std::string>& warnings)> read_signs{};
+  std::function<std::vector<LogMatch>(const std::vector<std::string>& warnings)> read_signs{};
   int run = 0;  // ties the comparison runs to a failure
   // To repeat a fault: its size, and its switches in place of the user's.
   Coverage repeat{};

@@ -46,10 +46,10 @@ std::vector<Variables> changes_to_try(const Machine& machine, const Collective& 
   const auto may_use = [&](const char* way) {
     return failed.transports.empty() || has(failed.transports, way);
   };
-  const auto signs = [&](SignKind kind) {
-    return std::ranges::count(failed.signs, kind, &Sign::kind) > 0;
+  const auto signs = [&](MatchKind kind) {
+    return std::ranges::count(failed.signs, kind, &LogMatch::kind) > 0;
   };
-  const bool in_sockets = signs(SignKind::no_interface) || signs(SignKind::cannot_connect);
+  const bool in_sockets = signs(MatchKind::no_interface) || signs(MatchKind::cannot_connect);
   const bool has_p2p = std::ranges::any_of(failed.gpus, [&](int gpu) {
     return gpu != failed.gpus.front() && std::ranges::any_of(failed.gpus, [&](int peer) {
              return peer != gpu && machine.pair(gpu, peer)->claimed.is(true);

@@ -57,8 +57,8 @@ Members usable_group(const probe::Supervisor& supervisor, const Barriers& barrie
   return group;
 }
 
-void run_controls(probe::Supervisor& supervisor, const Setup& setup, const Collective& failed,
-                  std::vector<PairId> broken) {
+void run_comparisons(probe::Supervisor& supervisor, const Setup& setup, const Collective& failed,
+                     std::vector<PairId> broken) {
   std::erase_if(broken,
                 [&](PairId id) { return !has(failed.gpus, id.from) || !has(failed.gpus, id.to); });
   bool is_of_the_host = false;
@@ -103,7 +103,7 @@ void test_nccl(probe::Supervisor& supervisor, const Setup& setup, const Barriers
   if (group.gpus.size() < 2 || (group.why_fewer && !or_fewer)) return;
   const Collective last = run_operations(supervisor, setup, {.gpus = group.gpus},
                                          {all_operations.begin(), all_operations.end()});
-  if (last.failed()) run_controls(supervisor, setup, last, barriers.broken);
+  if (last.failed()) run_comparisons(supervisor, setup, last, barriers.broken);
 }
 
 }  // namespace p2pdoctor::collective

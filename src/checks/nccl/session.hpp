@@ -8,7 +8,7 @@ namespace p2pdoctor::collective {
 // What keeps GPUs from working together.
 struct Barriers {
   probe::Load allowed = probe::Load::several_links;
-  std::vector<PairId> broken{};  // by a fault that stands, of this run or an earlier one
+  std::vector<PairId> broken{};  // by an open fault, of this run or an earlier one
   bool forced = false;           // over those too
 };
 

@@ -31,12 +31,13 @@ class Load {
               .run({std::string(nic_stress_test), SubjectKind::group, gpus, planned_},
                    [&] { return drive(); })
               .result;
-      if (!run_.complete) supervisor_.machine().note("The load ended early: " + last.story() + ".");
+      if (!run_.complete)
+        supervisor_.machine().note("The load ended early: " + last.description() + ".");
     } catch (const probe::Stopped&) {
-      record_figures();
+      record_measurements();
       throw;
     }
-    record_figures();
+    record_measurements();
   }
 
  private:
@@ -62,18 +63,18 @@ class Load {
   }
 
   // As many as share no GPU and no NIC, starting with one that has had the least.
-  std::vector<ProvenPath> next_wave() {
+  std::vector<ProvenPath> next_round() {
     std::ranges::stable_sort(paths_, {}, [&](const ProvenPath& path) {
       return totals_.contains(path.id) ? totals_.at(path.id).bytes : 0;
     });
-    std::vector<ProvenPath> wave;
+    std::vector<ProvenPath> round;
     for (const ProvenPath& path : paths_) {
       const auto shares = [&](const ProvenPath& other) {
         return other.id.gpu == path.id.gpu || other.id.nic == path.id.nic;
       };
-      if (std::ranges::none_of(wave, shares)) wave.push_back(path);
+      if (std::ranges::none_of(round, shares)) round.push_back(path);
     }
-    return wave;
+    return round;
   }
 
   probe::Reply drive() {
@@ -83,7 +84,7 @@ class Load {
     const auto is_new = [&](const ProvenPath& path) { return !totals_.contains(path.id); };
     while (!paths_.empty() &&
            (run_.seconds < before + seconds_ || std::ranges::any_of(paths_, is_new))) {
-      if (auto ended = run_wave(next_wave())) return *ended;
+      if (auto ended = run_round(next_round())) return *ended;
       run_.seconds = before + probe::Seconds(probe::Clock::now() - began).count();
       supervisor_.hooks().progress(fmt::format("NICs under load, at {:.0f} of {:.0f} s; {} checked",
                                                run_.seconds, run_.planned, size_text(run_.bytes)));
@@ -93,17 +94,17 @@ class Load {
   }
 
   // Gives the reply that ends the load, if any. A failure of one path only takes that path out.
-  std::optional<probe::Reply> run_wave(const std::vector<ProvenPath>& wave) {
-    probe::Request request = loop_request(supervisor_, wave);
+  std::optional<probe::Reply> run_round(const std::vector<ProvenPath>& round) {
+    probe::Request request = loop_request(supervisor_, round);
     request.seconds = std::min({0.25, seconds_, supervisor_.limits().per_probe.count() / 4});
     probe::Reply reply = supervisor_.ask(request);
     run_.bytes += reply.result.bytes;
-    for (std::size_t i = 0; i < reply.figures.size(); ++i)
-      add(reply.figures[i], totals_[wave.at(i).id]);
+    for (std::size_t i = 0; i < reply.measurements.size(); ++i)
+      add(reply.measurements[i], totals_[round.at(i).id]);
     if (reply.result.passed()) return std::nullopt;
     const auto culprit = std::exchange(reply.culprit, {});
     if (culprit.empty() || !reply.result.failed()) return reply;
-    const NicPathId id = std::ranges::find(wave, culprit.front(), [](const ProvenPath& path) {
+    const NicPathId id = std::ranges::find(round, culprit.front(), [](const ProvenPath& path) {
                            return path.id.gpu;
                          })->id;
     supervisor_.record(test_of(id), reply);
@@ -113,13 +114,14 @@ class Load {
     return std::nullopt;
   }
 
-  static void add(const Measurement& figure, Total& total) {
-    const auto bytes = static_cast<double>(figure.bytes.value_or(0) * figure.samples.value_or(0));
+  static void add(const Measurement& measurement, Total& total) {
+    const auto bytes =
+        static_cast<double>(measurement.bytes.value_or(0) * measurement.samples.value_or(0));
     total.bytes += bytes;
-    total.last = figure;
-    if (!figure.value) return;
+    total.last = measurement;
+    if (!measurement.value) return;
     total.gigabytes_timed += bytes / 1e9;
-    total.seconds += bytes / 1e9 / *figure.value;
+    total.seconds += bytes / 1e9 / *measurement.value;
   }
 
   [[nodiscard]] probe::Test test_of(const NicPathId& id) const {
@@ -127,19 +129,19 @@ class Load {
   }
 
   // A run that was cut short may have seen too little to clear anything.
-  void record_figures() {
+  void record_measurements() {
     const Coverage covered = coverage();
     for (const auto& [id, total] : totals_) {
-      Measurement figure{.test = std::string(benchmark::nic_stress),
-                         .bytes = total.last.bytes,
-                         .reason = total.last.reason};
-      if (total.seconds > 0) figure.value = total.gigabytes_timed / total.seconds;
+      Measurement measurement{.test = std::string(benchmark::nic_stress),
+                              .bytes = total.last.bytes,
+                              .reason = total.last.reason};
+      if (total.seconds > 0) measurement.value = total.gigabytes_timed / total.seconds;
       const ProbeResult whole{.result = Outcome::pass,
                               .bytes = static_cast<std::int64_t>(total.bytes)};
       const ProbeResult cut{.reason = "the load ended early", .code = Why::interrupted};
       supervisor_.record(
           test_of(id),
-          {.result = run_.complete ? whole : cut, .figure = figure, .covered = covered});
+          {.result = run_.complete ? whole : cut, .measurement = measurement, .covered = covered});
     }
   }
 

@@ -43,9 +43,10 @@ class PathTest {
       probe::Reply reply = supervisor_.ask(loop_request(supervisor_, {proven}));
       reply.culprit.clear();
       reply.result.name = test.name;
-      reply.figure = reply.figures.empty() ? Measurement{.reason = reply.result.story()}
-                                           : reply.figures.front();
-      reply.figure->test = test.name;
+      reply.measurement = reply.measurements.empty()
+                              ? Measurement{.reason = reply.result.description()}
+                              : reply.measurements.front();
+      reply.measurement->test = test.name;
       return reply;
     };
     return !supervisor_.run(test, attempt).result.failed();
@@ -79,7 +80,7 @@ class PathTest {
                                           : "the driver offers no dma-buf"};
     if (const ProbeResult& control = results_.at(NicProbe::host); !control.passed())
       return Reason{control.failed() ? Why::after_failure : control.code.value_or(Why::refused),
-                    control.story()};
+                    control.description()};
     const bool grave = any_result([](const ProbeResult& result) {
       return result.failed() && result.result != Outcome::corrupt && result.code != Why::completion;
     });

@@ -13,7 +13,7 @@ namespace {
 
 using Links = std::vector<PairId>;
 
-struct Wave {
+struct Round {
   std::size_t shift;  // each GPU accesses the one this many places on
   const Benchmark* mode;
 };
@@ -32,13 +32,13 @@ class Session {
         watch_(machine_, run_, gpus_, xids) {
     for (const Benchmark* mode : benchmarks_of(Series::load)) {
       for (std::size_t shift = 1; mode->between_gpus() && shift < gpus_.size(); ++shift) {
-        if (links_of(shift).size() > gpus_.size()) waves_.push_back({shift, mode});
+        if (links_of(shift).size() > gpus_.size()) rounds_.push_back({shift, mode});
       }
     }
-    if (waves_.empty()) waves_.push_back({0, find_benchmark(benchmark::stress_host)});
+    if (rounds_.empty()) rounds_.push_back({0, find_benchmark(benchmark::stress_host)});
     std::set<PairId> links;
-    for (const Wave& wave : waves_)
-      std::ranges::copy(links_of(wave.shift), std::inserter(links, links.end()));
+    for (const Round& round : rounds_)
+      std::ranges::copy(links_of(round.shift), std::inserter(links, links.end()));
     planned_ = coverage_of(links, plan.seconds);
   }
 
@@ -49,7 +49,7 @@ class Session {
                            planned_};
     try {
       const ProbeResult last = supervisor_.run(test, [&] { return drive(); }).result;
-      if (!run_.complete) machine_.note("The load ended early: " + last.story() + ".");
+      if (!run_.complete) machine_.note("The load ended early: " + last.description() + ".");
     } catch (const probe::Stopped&) {
       record();
       throw;
@@ -104,13 +104,13 @@ class Session {
   probe::Reply drive() {
     if (auto stuck = read_counters(false)) return *stuck;
     began_ = probe::Clock::now();
-    // Short enough for each wave to come several times, and for Ctrl-C to find the links idle.
-    const double slice = std::min(0.25, plan_.seconds / static_cast<double>(3 * waves_.size()));
-    for (std::size_t turn = 0; turn < waves_.size() || elapsed() < plan_.seconds; ++turn) {
-      const Wave& wave = waves_[turn % waves_.size()];
-      const Links links = links_of(wave.shift);
+    // Short enough for each round to come several times, and for Ctrl-C to find the links idle.
+    const double slice = std::min(0.25, plan_.seconds / static_cast<double>(3 * rounds_.size()));
+    for (std::size_t turn = 0; turn < rounds_.size() || elapsed() < plan_.seconds; ++turn) {
+      const Round& round = rounds_[turn % rounds_.size()];
+      const Links links = links_of(round.shift);
       if (links.empty()) return {{.reason = "no GPU is left to drive", .code = Why::after_failure}};
-      if (auto ended = run_wave(wave, links, slice, turn < waves_.size())) return *ended;
+      if (auto ended = run_round(round, links, slice, turn < rounds_.size())) return *ended;
       if (!xids_.empty())
         return {{.reason = "the driver raised an Xid", .code = Why::after_failure}};
       supervisor_.hooks().progress(fmt::format("under load for {:.0f} of {:.0f} s; {} checked",
@@ -125,8 +125,8 @@ class Session {
     return {.result = {.result = Outcome::pass, .bytes = run_.bytes}, .covered = done()};
   }
 
-  void send_wave(const Benchmark& mode, const Links& links, double seconds, bool first) {
-    probe::Request request = supervisor_.request(job::wave, gpus_);
+  void send_round(const Benchmark& mode, const Links& links, double seconds, bool first) {
+    probe::Request request = supervisor_.request(job::round, gpus_);
     request.test = mode.name;
     request.links = links;
     request.seconds = seconds;
@@ -137,27 +137,27 @@ class Session {
   }
 
   // The worker times each copy out. This is for a worker that is itself stuck.
-  probe::Reply receive_wave() {
+  probe::Reply receive_round() {
     return supervisor_.receive(probe::role::cuda, supervisor_.limits().start_up());
   }
 
   // Gives the reply that ends the run, if any. Wrong data only takes its link out.
-  std::optional<probe::Reply> run_wave(const Wave& wave, const Links& links, double seconds,
-                                       bool first) {
-    send_wave(*wave.mode, links, seconds, first);
+  std::optional<probe::Reply> run_round(const Round& round, const Links& links, double seconds,
+                                        bool first) {
+    send_round(*round.mode, links, seconds, first);
     if (elapsed() >= next_reading_) {
-      if (auto stuck = read_counters(!first || wave.shift != waves_.front().shift)) return stuck;
+      if (auto stuck = read_counters(!first || round.shift != rounds_.front().shift)) return stuck;
     }
-    probe::Reply reply = receive_wave();
-    const std::vector<int> sharers = count_sharers(machine_, links, wave.mode->reads);
-    for (std::size_t i = 0; i < reply.figures.size(); ++i)
-      speeds_.add(links.at(i), wave.mode->name, reply.figures[i], sharers.at(i), step());
+    probe::Reply reply = receive_round();
+    const std::vector<int> sharers = count_sharers(machine_, links, round.mode->reads);
+    for (std::size_t i = 0; i < reply.measurements.size(); ++i)
+      speeds_.add(links.at(i), round.mode->name, reply.measurements[i], sharers.at(i), step());
     run_.seconds = elapsed();
     driven_.insert(links.begin(), links.end());
     if (reply.result.passed()) return std::nullopt;
     if (reply.result.result != Outcome::corrupt || reply.culprit.empty()) return reply;
     supervisor_.record(
-        Speeds::test_of({reply.culprit.front(), reply.culprit.back()}, wave.mode->name, planned_),
+        Speeds::test_of({reply.culprit.front(), reply.culprit.back()}, round.mode->name, planned_),
         {reply.result});
     return std::nullopt;
   }
@@ -186,8 +186,8 @@ class Session {
     for (const int peer : gpus_) {
       if (!is_sound(rate.gpu, peer)) continue;
       const std::int64_t before = watch_.count_of(rate);
-      send_wave(*find_benchmark(benchmark::stress_write), {{rate.gpu, peer}}, 0.1, false);
-      if (probe::Reply reply = receive_wave(); !reply.result.passed()) return reply;
+      send_round(*find_benchmark(benchmark::stress_write), {{rate.gpu, peer}}, 0.1, false);
+      if (probe::Reply reply = receive_round(); !reply.result.passed()) return reply;
       if (auto stuck = read_counters(false)) return stuck;
       if (watch_.count_of(rate) > before) climbing.push_back(peer);
     }
@@ -215,7 +215,7 @@ class Session {
   const Plan& plan_;
   Stress& run_;
   std::vector<int> gpus_;
-  std::vector<Wave> waves_;
+  std::vector<Round> rounds_;
   Coverage planned_;
   std::set<PairId> driven_;
   std::set<std::pair<int, Counter>> stored_;  // the counters whose failure is on disk

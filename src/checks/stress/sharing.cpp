@@ -25,7 +25,7 @@ void climb(const Machine& machine, int gpu, Leg way, const pci::Devices& not_cro
 }
 
 Route route_of(const Machine& machine, const Pair& pair, bool reads) {
-  if (!pair.on_pcie()) return {};  // in a wave, each GPU has only one flow out and one in
+  if (!pair.on_pcie()) return {};  // in a round, each GPU has only one flow out and one in
   const auto [sender, receiver] =
       reads ? std::pair(pair.to, pair.from) : std::pair(pair.from, pair.to);
   // Redirected traffic goes up to the CPU and back, even under one switch.

@@ -15,18 +15,18 @@ std::optional<int> far_end(PairId link) {
 
 }  // namespace
 
-void Speeds::add(PairId link, const std::string& mode, const Measurement& figure, int sharers,
+void Speeds::add(PairId link, const std::string& mode, const Measurement& measurement, int sharers,
                  std::size_t step) {
   Total& total = totals_[{link, name_on(link, mode)}];
-  run_.bytes += figure.bytes.value_or(0);
-  total.figure.bytes = total.figure.bytes.value_or(0) + figure.bytes.value_or(0);
-  total.figure.samples =
-      std::min(total.figure.samples.value_or(0) + figure.samples.value_or(0), 1 << 29);
-  total.figure.sharers = std::max(total.figure.sharers.value_or(1), sharers);
-  if (figure.alone) total.figure.alone = figure.alone;
-  if (!figure.value) return;
+  run_.bytes += measurement.bytes.value_or(0);
+  total.measurement.bytes = total.measurement.bytes.value_or(0) + measurement.bytes.value_or(0);
+  total.measurement.samples =
+      std::min(total.measurement.samples.value_or(0) + measurement.samples.value_or(0), 1 << 29);
+  total.measurement.sharers = std::max(total.measurement.sharers.value_or(1), sharers);
+  if (measurement.alone) total.measurement.alone = measurement.alone;
+  if (!measurement.value) return;
   for (Mean* mean : {&total.rate, &curves_[link].at(step)}) {
-    mean->sum += *figure.value;
+    mean->sum += *measurement.value;
     ++mean->count;
   }
 }
@@ -40,15 +40,16 @@ void Speeds::record(probe::Supervisor& supervisor, const Coverage& covered) cons
   for (const auto& [key, total] : totals_) {
     const probe::Test test = test_of(key.first, key.second, covered);
     if (total.rate.count == 0 || supervisor.progress().failure(test.gpus)) continue;
-    Measurement figure = total.figure;
-    figure.test = test.name;
-    figure.from = key.first.from;
-    figure.to = far_end(key.first);
-    figure.value = total.rate.sum / total.rate.count;
+    Measurement measurement = total.measurement;
+    measurement.test = test.name;
+    measurement.from = key.first.from;
+    measurement.to = far_end(key.first);
+    measurement.value = total.rate.sum / total.rate.count;
     // Contexts on one GPU take turns, and share no link.
-    if (supervisor.machine().source == Source::loopback) figure.alone.reset();
-    supervisor.record(test, {.result = {.result = Outcome::pass, .bytes = figure.bytes.value_or(0)},
-                             .figure = figure});
+    if (supervisor.machine().source == Source::loopback) measurement.alone.reset();
+    supervisor.record(test,
+                      {.result = {.result = Outcome::pass, .bytes = measurement.bytes.value_or(0)},
+                       .measurement = measurement});
   }
   for (const auto& [link, means] : curves_) {
     Curve& curve = run_.speeds.emplace_back(Curve{link.from, far_end(link)});

@@ -6,16 +6,17 @@
 
 namespace p2pdoctor::stress {
 
-// Sums up the waves' figures for each link and mode, in memory that does not grow with the run.
+// Sums up the rounds' measurements for each link and mode, in memory that does not grow with the
+// run.
 class Speeds {
  public:
   explicit Speeds(Stress& run) : run_(run) {}
 
-  void add(PairId link, const std::string& mode, const Measurement& figure, int sharers,
+  void add(PairId link, const std::string& mode, const Measurement& measurement, int sharers,
            std::size_t step);
 
   static probe::Test test_of(PairId link, const std::string& mode, const Coverage& covered);
-  // Gives each link that has not failed its passes and figures, and the run its curves.
+  // Gives each link that has not failed its passes and measurements, and the run its curves.
   void record(probe::Supervisor& supervisor, const Coverage& covered) const;
 
  private:
@@ -25,7 +26,7 @@ class Speeds {
   };
   struct Total {
     Mean rate;
-    Measurement figure;
+    Measurement measurement;
   };
 
   Stress& run_;

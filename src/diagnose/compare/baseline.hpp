@@ -25,21 +25,22 @@ std::optional<std::vector<int>> place_of(const Machine& machine, const std::vect
 std::optional<int> active_ports(const Machine& machine, int least_rate = 0);
 
 // Whether the two are of the same test and GPUs, at sizes that give the same rate.
-bool answers(const Machine& machine, const Measurement& figure, const Baseline::Figure& wanted);
+bool answers(const Machine& machine, const Measurement& measurement,
+             const Baseline::Figure& wanted);
 
-// Gives the figure the baseline's as a bar, if there is one for it. That of a path to a NIC
+// Gives the measurement the baseline's as a bar, if there is one for it. That of a path to a NIC
 // must have its GPU in `from`.
-void hold_to_baseline(const Machine& machine, Measurement& figure);
+void hold_to_baseline(const Machine& machine, Measurement& measurement);
 
 struct Shortfall {
   std::string what;  // an Asset's name, or "bandwidth"
   std::string text;
   double share = 0;  // of the baseline's
 };
-// The figures must have been held to it. They stand on their own, even without the baseline.
+// The measurements must have been held to it. They stand on their own, even without the baseline.
 std::vector<Shortfall> baseline_shortfalls(const Machine& machine);
 
-// Why the figures cannot show that the baseline is met, or nothing.
+// Why the measurements cannot show that the baseline is met, or nothing.
 std::string baseline_gap(const Machine& machine);
 
 // What of the baseline this run says nothing about.

@@ -47,12 +47,12 @@ class Comparison {
     compare_gpus();
     compare_bridges();
     compare_pairs();
-    compare_figures();
+    compare_measurements();
     compare_nics();
     compare_nic_paths();
   }
   std::vector<Change> changes;
-  std::size_t beyond_links = 0;  // the figures that moved further than their links did
+  std::size_t beyond_links = 0;  // the measurements that moved further than their links did
 
  private:
   // Something that only one side shows has not been seen to change. Subjects that changed alike are
@@ -224,13 +224,13 @@ class Comparison {
     add("verdict", "symptom", complaints(before_), complaints(after_));
   }
 
-  // Marks the changes to the links that this figure crosses.
-  void blame_links(const Measurement& figure) {
-    const int from = figure.from.value();
-    const int to = figure.to.value_or(from);
+  // Marks the changes to the links that this measurement crosses.
+  void blame_links(const Measurement& measurement) {
+    const int from = measurement.from.value();
+    const int to = measurement.to.value_or(from);
     const auto uses_nvlink = [&](const Machine& machine) {
       const Pair* pair = machine.pair(from, to);
-      return pair && !pair->on_pcie() && !figure.benchmark()->staged;
+      return pair && !pair->on_pcie() && !measurement.benchmark()->staged;
     };
     const bool by_nvlink = uses_nvlink(before_) || uses_nvlink(after_);
     const std::array places{gpu_list({from}), gpu_list({to}), fmt::format("{}->{}", from, to)};
@@ -240,31 +240,34 @@ class Comparison {
     }
   }
 
-  void compare_figures() {
+  void compare_measurements() {
     using Key = std::tuple<std::string, std::optional<int>, std::optional<int>,
                            std::optional<std::int64_t>>;
     std::map<Key, const Measurement*> earlier;
-    for (const Measurement& figure : before_.measurements) {
-      if (figure.value && figure.unit == "GB/s")
-        earlier[{figure.test, figure.from, figure.to, figure.bytes}] = &figure;
+    for (const Measurement& measurement : before_.measurements) {
+      if (measurement.value && measurement.unit == "GB/s")
+        earlier[{measurement.test, measurement.from, measurement.to, measurement.bytes}] =
+            &measurement;
     }
-    for (const Measurement& figure : after_.measurements) {
-      const auto was = earlier.find({figure.test, figure.from, figure.to, figure.bytes});
-      if (was == earlier.end() || !figure.value) continue;
+    for (const Measurement& measurement : after_.measurements) {
+      const auto was =
+          earlier.find({measurement.test, measurement.from, measurement.to, measurement.bytes});
+      if (was == earlier.end() || !measurement.value) continue;
       const double old_value = was->second->value.value();
-      if (!differ_beyond_noise(old_value, *figure.value)) continue;
+      if (!differ_beyond_noise(old_value, *measurement.value)) continue;
       if (links_account_for(ceiling_of(before_, *was->second).value_or(0),
-                            ceiling_of(after_, figure).value_or(0), *figure.value / old_value)) {
-        blame_links(figure);
+                            ceiling_of(after_, measurement).value_or(0),
+                            *measurement.value / old_value)) {
+        blame_links(measurement);
       } else {
         ++beyond_links;
       }
-      const int from = figure.from.value_or(0);
-      add("bandwidth", figure.test, fmt::format("{:.3g} GB/s", old_value),
-          fmt::format("{:.3g} GB/s", *figure.value),
-          figure.to     ? fmt::format("{}->{}", from, *figure.to)
-          : figure.from ? fmt::format("GPU {}", from)
-                        : "all ranks");
+      const int from = measurement.from.value_or(0);
+      add("bandwidth", measurement.test, fmt::format("{:.3g} GB/s", old_value),
+          fmt::format("{:.3g} GB/s", *measurement.value),
+          measurement.to     ? fmt::format("{}->{}", from, *measurement.to)
+          : measurement.from ? fmt::format("GPU {}", from)
+                             : "all ranks");
     }
   }
 
@@ -304,21 +307,21 @@ class Comparison {
     }
   }
 
-  void compare_nic_figures(const NicPath& was, const NicPath& now, const Nic& old_port,
-                           const Nic& port) {
-    for (const Measurement& figure : now.measurements) {
-      const auto old = std::ranges::find(was.measurements, figure.test, &Measurement::test);
-      if (old == was.measurements.end() || !(old->value > 0) || !figure.value ||
-          old->bytes != figure.bytes)
+  void compare_nic_measurements(const NicPath& was, const NicPath& now, const Nic& old_port,
+                                const Nic& port) {
+    for (const Measurement& measurement : now.measurements) {
+      const auto old = std::ranges::find(was.measurements, measurement.test, &Measurement::test);
+      if (old == was.measurements.end() || !(old->value > 0) || !measurement.value ||
+          old->bytes != measurement.bytes)
         continue;
       const double old_value = old->value.value();
-      if (!differ_beyond_noise(old_value, *figure.value)) continue;
+      if (!differ_beyond_noise(old_value, *measurement.value)) continue;
       const bool by_rate = links_account_for(old_port.rate.value_or(0), port.rate.value_or(0),
-                                             *figure.value / old_value);
+                                             *measurement.value / old_value);
       for (Change& change : changes)
         change.explains |= by_rate && change.kind == "nic rate" && has(change.where, port.name);
-      add("bandwidth", figure.test, fmt::format("{:.3g} GB/s", old_value),
-          fmt::format("{:.3g} GB/s", *figure.value), now.label());
+      add("bandwidth", measurement.test, fmt::format("{:.3g} GB/s", old_value),
+          fmt::format("{:.3g} GB/s", *measurement.value), now.label());
     }
   }
 
@@ -334,7 +337,7 @@ class Comparison {
       if (now == after_.nic_paths.end()) continue;
       add("verdict", "verdict", std::string(name_of(was.verdict)),
           std::string(name_of(now->verdict)), now->label());
-      compare_nic_figures(was, *now, *old_port, *port);
+      compare_nic_measurements(was, *now, *old_port, *port);
     }
   }
 

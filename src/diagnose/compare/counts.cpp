@@ -66,8 +66,8 @@ std::string subjects_text(const std::vector<std::vector<int>>& subjects) {
   return gpu_list(gpus);
 }
 
-std::string count_story(Asset kind, int least, int found, int rate,
-                        const std::vector<std::vector<int>>& subjects) {
+std::string describe_count(Asset kind, int least, int found, int rate,
+                           const std::vector<std::vector<int>>& subjects) {
   const std::string who = subjects_text(subjects);
   const char* have = subjects.size() > 1 ? "have" : "has";
   const auto expected = [&](const char* noun) {
@@ -155,7 +155,7 @@ std::vector<Shortfall> short_counts(const Machine& machine) {
     if (kind == Asset::nics) ports_lost = least - found;
     if (kind == Asset::nic_rate && least - found <= ports_lost) continue;
     shortfalls.push_back({std::string(name_of(kind)),
-                          count_story(kind, least, found, rate, subjects),
+                          describe_count(kind, least, found, rate, subjects),
                           static_cast<double>(found) / std::max(least, 1)});
   }
   return shortfalls;

@@ -56,23 +56,23 @@ std::string other_hardware(const Baseline& baseline, const Machine& machine) {
                        : board;
 }
 
-std::vector<Baseline::Figure> lowest_nic_figures(const Machine& machine) {
+std::vector<Baseline::Figure> lowest_nic_measurements(const Machine& machine) {
   std::map<std::pair<int, std::string>, Baseline::Figure> lowest;
   for (const NicPath& path : machine.nic_paths) {
-    for (const Measurement& figure : path.measurements) {
-      if (!(figure.value > 0) || !figure.is_bandwidth()) continue;
-      Baseline::Figure& kept = lowest[{path.gpu, figure.test}];
-      if (kept.test.empty() || figure.value < kept.value)
-        kept = {figure.test,
+    for (const Measurement& measurement : path.measurements) {
+      if (!(measurement.value > 0) || !measurement.is_bandwidth()) continue;
+      Baseline::Figure& kept = lowest[{path.gpu, measurement.test}];
+      if (kept.test.empty() || measurement.value < kept.value)
+        kept = {measurement.test,
                 {machine.gpu(path.gpu).bus_id.value()},
-                figure.value.value(),
-                figure.bytes};
+                measurement.value.value(),
+                measurement.bytes};
     }
   }
-  std::vector<Baseline::Figure> figures;
-  figures.reserve(lowest.size());
-  for (const auto& [key, figure] : lowest) figures.push_back(figure);
-  return figures;
+  std::vector<Baseline::Figure> measurements;
+  measurements.reserve(lowest.size());
+  for (const auto& [key, measurement] : lowest) measurements.push_back(measurement);
+  return measurements;
 }
 
 }  // namespace
@@ -84,23 +84,24 @@ Baseline baseline_from(const Report& report) {
                     .board = machine.system.board.value_or(""),
                     .cpu_model = machine.system.cpu_model.value_or(""),
                     .counts = counts_in(machine),
-                    .nic_figures = lowest_nic_figures(machine)};
+                    .nic_measurements = lowest_nic_measurements(machine)};
   std::vector<int> untested;
   for (const Gpu& gpu : machine.gpus) {
     baseline.cards.push_back({gpu.bus_id.value(), gpu.name.value_or("")});
     if (!gpu.in_scope) untested.push_back(gpu.index);
   }
-  for (const Measurement& figure : machine.measurements) {
-    if (!(figure.value > 0) || !figure.from) continue;
-    if (!figure.is_bandwidth()) {
+  for (const Measurement& measurement : machine.measurements) {
+    if (!(measurement.value > 0) || !measurement.from) continue;
+    if (!measurement.is_bandwidth()) {
       add_once(baseline.left_out, std::string("latencies"));
       continue;
     }
-    std::vector<BusId> devices{machine.gpu(*figure.from).bus_id.value()};
-    if (figure.to) devices.push_back(machine.gpu(*figure.to).bus_id.value());
-    baseline.figures.push_back({figure.test, devices, figure.value.value(), figure.bytes});
+    std::vector<BusId> devices{machine.gpu(*measurement.from).bus_id.value()};
+    if (measurement.to) devices.push_back(machine.gpu(*measurement.to).bus_id.value());
+    baseline.measurements.push_back(
+        {measurement.test, devices, measurement.value.value(), measurement.bytes});
   }
-  if (baseline.figures.empty())
+  if (baseline.measurements.empty())
     throw InputError("it has no bandwidth to compare; save one with p2pdoctor check --json");
   if (!machine.collectives.empty()) baseline.left_out.emplace_back("NCCL");
   if (!untested.empty())
@@ -126,8 +127,8 @@ std::string fit_baseline(Machine& machine) {
     }
   };
   readdress(baseline.counts);
-  readdress(baseline.figures);
-  readdress(baseline.nic_figures);
+  readdress(baseline.measurements);
+  readdress(baseline.nic_measurements);
   return {};
 }
 

@@ -22,24 +22,25 @@ void add_pair_shortfall(const Machine& machine, const char* what, bool (*lacks)(
         fmt::format("{} is required, and is missing on {}.", what, count_of(count, "pair")));
 }
 
-// The lowest figure, among those of this run and those that stand from an earlier one.
+// The lowest measurement, among those of this run and those that stand from an earlier one.
 void add_speed_shortfall(const Machine& machine, std::vector<std::string>& shortfalls) {
   const std::optional<double>& least = machine.required.min_bandwidth;
   std::optional<Measurement> lowest;
   bool any = false;
   bool missing = false;
-  for (Measurement figure : machine.measurements) {
-    const bool held = least && is_held_to_minimum(figure, machine.measurements);
+  for (Measurement measurement : machine.measurements) {
+    const bool held = least && is_held_to_minimum(measurement, machine.measurements);
     if (held) {
-      figure.required = std::max(least, figure.required);
+      measurement.required = std::max(least, measurement.required);
       any = true;
-      missing |= !figure.value;
+      missing |= !measurement.value;
     }
-    const bool told_with_baseline = figure.baseline && !(held && figure.value < least);
+    const bool told_with_baseline = measurement.baseline && !(held && measurement.value < least);
     if (told_with_baseline) continue;
-    if (figure.baseline) figure.required = least;
-    figure.baseline.reset();
-    if (falls_short(figure) && (!lowest || figure.value < lowest->value)) lowest = figure;
+    if (measurement.baseline) measurement.required = least;
+    measurement.baseline.reset();
+    if (falls_short(measurement) && (!lowest || measurement.value < lowest->value))
+      lowest = measurement;
   }
   if (least && (missing || !any)) {
     shortfalls.push_back(fmt::format("{:g} GB/s is required, and a figure is missing.", *least));
@@ -100,35 +101,37 @@ std::vector<std::string> shortfalls_of(const Machine& machine) {
   return shortfalls;
 }
 
-bool is_p2p_rate(const Measurement& figure) {
-  const Benchmark* which = figure.benchmark();
-  return figure.to && figure.is_bandwidth() && !(which && which->staged) &&
-         !figure.in(Series::load);
+bool is_p2p_rate(const Measurement& measurement) {
+  const Benchmark* which = measurement.benchmark();
+  return measurement.to && measurement.is_bandwidth() && !(which && which->staged) &&
+         !measurement.in(Series::load);
 }
 
-bool is_held_to_minimum(const Measurement& figure, const std::vector<Measurement>& all) {
-  if (figure.in(Series::load) || proper_figure_for(figure, all)) return false;
-  return is_p2p_rate(figure) || (figure.is_bandwidth() && std::ranges::none_of(all, is_p2p_rate));
+bool is_held_to_minimum(const Measurement& measurement, const std::vector<Measurement>& all) {
+  if (measurement.in(Series::load) || proper_measurement_for(measurement, all)) return false;
+  return is_p2p_rate(measurement) ||
+         (measurement.is_bandwidth() && std::ranges::none_of(all, is_p2p_rate));
 }
 
-void set_first_bars(const Machine& machine, Measurement& figure) {
-  if (figure.in(Series::brief)) return;
-  if (is_p2p_rate(figure)) figure.required = machine.required.min_bandwidth;
-  hold_to_baseline(machine, figure);
+void set_first_thresholds(const Machine& machine, Measurement& measurement) {
+  if (measurement.in(Series::quick)) return;
+  if (is_p2p_rate(measurement)) measurement.required = machine.required.min_bandwidth;
+  hold_to_baseline(machine, measurement);
 }
 
-void set_final_bars(const Machine& machine, std::vector<Measurement>& all) {
+void set_final_thresholds(const Machine& machine, std::vector<Measurement>& all) {
   const Requirements& required = machine.required;
   if (!required.min_bandwidth && !required.baseline) return;
-  for (auto figure = all.begin(); figure != all.end(); ++figure) {
+  for (auto measurement = all.begin(); measurement != all.end(); ++measurement) {
     const auto retakes = [&](const Measurement& later) {
-      return later.value && later.from == figure->from && later.to == figure->to &&
-             later.test == figure->test;
+      return later.value && later.from == measurement->from && later.to == measurement->to &&
+             later.test == measurement->test;
     };
-    if (figure->in(Series::brief) && std::any_of(figure + 1, all.end(), retakes)) continue;
-    if (is_held_to_minimum(*figure, all))
-      figure->required = std::max(figure->required, required.min_bandwidth);
-    hold_to_baseline(machine, *figure);
+    if (measurement->in(Series::quick) && std::any_of(measurement + 1, all.end(), retakes))
+      continue;
+    if (is_held_to_minimum(*measurement, all))
+      measurement->required = std::max(measurement->required, required.min_bandwidth);
+    hold_to_baseline(machine, *measurement);
   }
 }
 
@@ -148,7 +151,7 @@ Requirements still_unmet(const Requirements& earlier, const Machine& machine) {
   return {.gpus = machine.gpus_seen_by_cuda() < earlier.gpus ? earlier.gpus : std::nullopt,
           .p2p = earlier.p2p && unmet(lacks_p2p),
           .nvlink = earlier.nvlink && unmet(lacks_nvlink),
-          .min_bandwidth = std::nullopt,  // it stands with the figure that fell short
+          .min_bandwidth = std::nullopt,  // it stands with the measurement that fell short
           .nics = lacks_nics(earlier, machine) ? earlier.nics : std::nullopt,
           .rdma = earlier.rdma && !gpus_without_rdma(machine).empty()};
 }

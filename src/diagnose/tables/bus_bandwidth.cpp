@@ -38,24 +38,24 @@ std::optional<double> all_reduce_pass_mark(const Machine& machine, int ranks) {
 }
 
 std::optional<BusBandwidth> judge_bus_bandwidth(const Machine& machine) {
-  const auto figure =
+  const auto measurement =
       std::ranges::find(machine.measurements, benchmark::all_reduce, &Measurement::test);
-  if (figure == machine.measurements.end() || !figure->value || machine.gpus.empty())
+  if (measurement == machine.measurements.end() || !measurement->value || machine.gpus.empty())
     return std::nullopt;
-  const int ranks = figure->samples.value_or(0);
+  const int ranks = measurement->samples.value_or(0);
   const auto mark = all_reduce_pass_mark(machine, ranks);
   const std::string reached =
-      fmt::format("The all-reduce reaches a bus bandwidth of {:.3g} GB/s at {}.", *figure->value,
-                  size_text(figure->bytes.value_or(0)));
+      fmt::format("The all-reduce reaches a bus bandwidth of {:.3g} GB/s at {}.",
+                  *measurement->value, size_text(measurement->bytes.value_or(0)));
   if (!mark) return BusBandwidth{false, reached + " No pass mark is known for these GPUs."};
-  if (figure->bytes < 1 << 30)
+  if (measurement->bytes < 1 << 30)
     return BusBandwidth{false, reached + " That is too small to judge: run it with -e 1G or more."};
-  const bool low = *figure->value < tolerated_share * *mark;
+  const bool low = *measurement->value < tolerated_share * *mark;
   return BusBandwidth{
       low, fmt::format("{} The pass mark for {} of these GPUs is {:g}{}", reached, ranks, *mark,
                        low ? ", so it is SLOW. p2pdoctor bench shows whether a link is."
-                       : *figure->value < *mark ? "; without NVLS, a fifth less is normal."
-                                                : ".")};
+                       : *measurement->value < *mark ? "; without NVLS, a fifth less is normal."
+                                                     : ".")};
 }
 
 }  // namespace p2pdoctor::diagnose

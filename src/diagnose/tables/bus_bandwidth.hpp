@@ -9,7 +9,7 @@ namespace p2pdoctor::diagnose {
 
 struct BusBandwidth {
   bool low = false;
-  std::string story{};
+  std::string description{};
 };
 
 // What to make of a pasted all-reduce, if there is one.

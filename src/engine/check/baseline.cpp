@@ -37,7 +37,7 @@ void adopt_baseline(Machine& machine, const CheckOptions& options) {
   if (const std::string how = diagnose::fit_baseline(machine); !how.empty())
     throw InputError("--baseline: it is from other hardware: " + printable(how));
   Baseline& baseline = machine.required.baseline.value();
-  for (const Baseline::Figure& wanted : baseline.figures) {
+  for (const Baseline::Figure& wanted : baseline.measurements) {
     if (will_measure(options, wanted)) add_once(baseline.due, wanted.test);
   }
   if (baseline.due.empty() && options.benchmarks && options.benchmarks->chosen) {

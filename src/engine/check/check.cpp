@@ -6,10 +6,10 @@
 
 namespace p2pdoctor::engine {
 
-Check::Check(const Host& host, CheckOptions options)
-    : host_(host),
+Check::Check(const Platform& platform, CheckOptions options)
+    : platform_(platform),
       options_(std::move(options)),
-      lock_(host.lock()),
+      lock_(platform.lock()),
       limits_{probe::Seconds(options_.timeout), std::nullopt, options_.keep_going,
               !options_.force.risky} {
   if (options_.deadline > 0) limits_.deadline = probe::after(probe::Seconds(options_.deadline));
@@ -21,7 +21,7 @@ bool Check::take_lock(probe::Seconds patience) {
   for (bool first = true; !locked_ && !probe::Interruption::requested(); first = false) {
     locked_ = lock_.try_take();
     if (locked_ || probe::Clock::now() >= until) break;
-    if (first) host_.voice.say("another check is running; waiting for it");
+    if (first) platform_.console.say("another check is running; waiting for it");
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   }
   return locked_;
@@ -30,11 +30,11 @@ bool Check::take_lock(probe::Seconds patience) {
 Report Check::run() {
   // A check that is started from inside `run` must see the driver's own answers.
   ::unsetenv("P2PDOCTOR_HIDE");
-  return examine(host_, options_, limits_, locked_);
+  return run_check(platform_, options_, limits_, locked_);
 }
 
-Report check(const Host& host, const CheckOptions& options) {
-  Check check(host, options);
+Report check(const Platform& platform, const CheckOptions& options) {
+  Check check(platform, options);
   check.take_lock(probe::Seconds(options.timeout));
   return check.run();
 }

@@ -29,14 +29,14 @@ struct CheckOptions {
   std::optional<double> stress_seconds{};
   NcclTest nccl = NcclTest::if_it_failed;
   std::string nccl_library{};  // empty for the one that a job would load
-  // After the probes. Without one: the brief figures, and each benchmark whose fault stands.
+  // After the probes. Without one: the quick measurements, and each benchmark whose fault is open.
   std::optional<bench::Plan> benchmarks{};
 };
 
 // One examination of a machine, from taking the lock to storing what was found.
 class Check {
  public:
-  Check(const Host& host, CheckOptions options);
+  Check(const Platform& platform, CheckOptions options);
 
   // Waits for another check to end, but no longer than `patience`. Returns whether it has the lock.
   bool take_lock(probe::Seconds patience);
@@ -45,7 +45,7 @@ class Check {
   Report run();
 
  private:
-  const Host& host_;
+  const Platform& platform_;
   CheckOptions options_;
   store::Lock lock_;
   probe::Limits limits_;
@@ -54,6 +54,6 @@ class Check {
 };
 
 // The usual way: waits for the lock as long as for a probe, and runs.
-Report check(const Host& host, const CheckOptions& options);
+Report check(const Platform& platform, const CheckOptions& options);
 
 }  // namespace p2pdoctor::engine

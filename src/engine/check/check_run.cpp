@@ -20,44 +20,43 @@
 namespace p2pdoctor::engine {
 namespace {
 
-class Examination {
+class CheckRun {
  public:
-  Examination(const Host& host, const CheckOptions& options, const probe::Limits& limits,
-              bool locked)
-      : host_(host),
+  CheckRun(const Platform& platform, const CheckOptions& options, const probe::Limits& limits,
+           bool locked)
+      : platform_(platform),
         options_(options),
         locked_(locked),
-        machine_(host.inspect()),
+        machine_(platform.inspect()),
         supervisor_(machine_, journal_, limits,
-                    {host.launch, host.voice.say, host.voice.progress,
+                    {platform.launch, platform.console.say, platform.console.progress,
                      [this](Result result) { record(std::move(result)); },
-                     [this] { return memory_.record.next_order(); }},
+                     [this] { return state_.record.next_order(); }},
                     run_) {}
 
   Report run() {
     recall_earlier_runs();
-    began_ = memory_.record.next_order();
+    began_ = state_.record.next_order();
     std::optional<Reason> stopped = until_stopped([&] { take_inventory(); });
-    open_logbook();
+    open_writer();
     if (!stopped) stopped = until_stopped([&] { test(); });
     supervisor_.retire_all();
     if (stopped) explain_stop(*stopped);
     probe::hold_the_rest(supervisor_, stopped.value_or(Reason{Why::refused, "it was not tested"}));
-    if (stopped) excuse_nccl(supervisor_, options_, memory_.record, began_, *stopped);
-    restate_figures();
+    if (stopped) excuse_nccl(supervisor_, options_, state_.record, began_, *stopped);
+    restate_measurements();
     read_log();  // the probes may have caused faults
-    for (const Event& event : judge::new_fatal_events(memory_.record, machine_))
-      logbook_->add(event);
+    for (const Event& event : judge::new_fatal_events(state_.record, machine_)) writer_->add(event);
     judge_repairs();
-    const bool stored = logbook_->fold(whole_node());
-    if (stored) strike_ended_freezes(memory_.record, machine_, journal_);
+    const bool stored = writer_->fold(whole_node());
+    if (stored) strike_ended_freezes(state_.record, machine_, journal_);
     note_what_status_sees();
 
     Report report = judge::report_on(
-        memory_.record, {.machine = machine_},
-        {.now = logbook_->conditions(), .this_run = began_, .asked = asked_tests()});
+        state_.record, {.machine = machine_},
+        {.now = writer_->conditions(), .this_run = began_, .asked = asked_tests()});
     try {
-      if (stored) host_.store->save_check(report);
+      if (stored) platform_.store->save_check(report);
     } catch (const InputError& error) {
       warn(std::string("This check was not kept for diff: ") + error.what() + ".");
     }
@@ -75,7 +74,7 @@ class Examination {
   }
 
   void warn(const std::string& message) {
-    if (!has(machine_.notes, message)) host_.voice.say(message);
+    if (!has(machine_.notes, message)) platform_.console.say(message);
     machine_.note(message);
   }
 
@@ -94,7 +93,7 @@ class Examination {
   [[nodiscard]] bool crosses_links() const { return options_.loopback == 0; }
 
   void read_log() {
-    log_is_readable_ = host_.read_log(machine_);
+    log_is_readable_ = platform_.read_log(machine_);
     for (const Event& xid : xids_) {
       const auto is_logged = [&](const Event& event) { return event.repeats(xid); };
       if (std::ranges::none_of(machine_.events, is_logged)) machine_.record(xid);
@@ -110,10 +109,10 @@ class Examination {
     if (options_.stress_seconds) machine_.stress = Stress{.planned = *options_.stress_seconds};
     if (options_.loopback > 0) return;
     const std::string boot = machine_.system.boot_id.value_or("");
-    memory_ = recall(host_, boot);
-    for (const std::string& complaint : memory_.complaints) warn(complaint);
-    if (!host_.folders.empty())
-      journal_ = probe::Journal(host_.folders.front() / journal_file, boot, run_, locked_);
+    state_ = recall(platform_, boot);
+    for (const std::string& complaint : state_.complaints) warn(complaint);
+    if (!platform_.folders.empty())
+      journal_ = probe::Journal(platform_.folders.front() / journal_file, boot, run_, locked_);
   }
 
   void take_inventory() {
@@ -129,48 +128,48 @@ class Examination {
   }
 
   // From here on, whatever is found outlives a kill.
-  void open_logbook() {
+  void open_writer() {
     // Asking CUDA may have loaded the driver.
     const bool driver_was_loaded = !conditions_of(machine_).driver.empty();
     const Conditions conditions =
-        memory_.conditions_now(driver_was_loaded ? machine_ : host_.glance());
-    if (memory_.snapshot) miss_vanished_parts(machine_, conditions, *memory_.snapshot);
+        state_.conditions_now(driver_was_loaded ? machine_ : platform_.read_sysfs());
+    if (state_.snapshot) miss_vanished_parts(machine_, conditions, *state_.snapshot);
     pci::trace_paths(machine_);
     adopt_baseline(machine_, options_);
     surveyed_ = {.report = {.machine = machine_}, .conditions = conditions};
     if (!options_.gpus.empty() && machine_.gpus_seen_by_cuda() > 0)
       probe::select_gpus(machine_, options_.gpus);
     if (options_.loopback > 0) probe::loop_back(machine_, options_.loopback);
-    choose_nic_paths(machine_, options_.nics, memory_.record);
+    choose_nic_paths(machine_, options_.nics, state_.record);
 
     const bool keeps =
-        locked_ && options_.loopback == 0 && (memory_.snapshot || !machine_.gpus.empty());
-    logbook_.emplace(memory_, keeps ? host_.store.get() : nullptr, conditions, machine_.time,
-                     [this](const std::string& message) { warn(message); });
+        locked_ && options_.loopback == 0 && (state_.snapshot || !machine_.gpus.empty());
+    writer_.emplace(state_, keeps ? platform_.store.get() : nullptr, conditions, machine_.time,
+                    [this](const std::string& message) { warn(message); });
     read_log();
-    for (const Event& event : memory_.news_in(machine_)) logbook_->add(event);
+    for (const Event& event : state_.news_in(machine_)) writer_->add(event);
     for (const Gpu& gpu : machine_.gpus) {
       if (!gpu.out_of_reach) continue;
       const Result missed = untested(
           machine_.subject(SubjectKind::gpu, {gpu.index}),
           {*gpu.out_of_reach, "CUDA did not show " + gpu_list({gpu.index}) + " to a later check"});
-      if (missed.ends_passes()) logbook_->add(missed);
+      if (missed.ends_passes()) writer_->add(missed);
     }
     for (const Nic& nic : machine_.nics) {
       if (nic.lost)
-        logbook_->add(untested({SubjectKind::nic, {{PartKind::nic, nic.id()}}},
-                               {Why::invisible, "its NIC was gone for a time"}));
+        writer_->add(untested({SubjectKind::nic, {{PartKind::nic, nic.id()}}},
+                              {Why::invisible, "its NIC was gone for a time"}));
     }
     if (options_.loopback > 0) machine_.repairs.clear();
     if (options_.loopback == 0)
-      remedy::gather_repairs(memory_.snapshot ? memory_.snapshot->report : Report{}, machine_);
+      remedy::gather_repairs(state_.snapshot ? state_.snapshot->report : Report{}, machine_);
     judge_repairs();
-    if (!options_.passive) logbook_->fold(whole_node());
+    if (!options_.passive) writer_->fold(whole_node());
   }
 
   void judge_repairs() {
     if (!machine_.repairs.empty())
-      machine_.repairs = judged_repairs(memory_, logbook_->conditions(), whole_node().machine);
+      machine_.repairs = judged_repairs(state_, writer_->conditions(), whole_node().machine);
   }
 
   void test() {
@@ -180,27 +179,27 @@ class Examination {
       const std::string risk = diagnose::risk_of(machine_, link);
       return risk.empty() ? diagnose::doubt_about(machine_, link) : risk;
     };
-    const probe::Clearance cleared =
-        probe::pass_gates(supervisor_, marks_of(memory_, machine_), options_.force,
-                          {caution, caution}, options_.cautious ? nullptr : host_.voice.confirm);
-    const auto earlier_faults = judge::open_faults(memory_.record, machine_);
+    const probe::Clearance cleared = probe::apply_holds(
+        supervisor_, marks_of(state_, machine_), options_.force, {caution, caution},
+        options_.cautious ? nullptr : platform_.console.confirm);
+    const auto earlier_faults = judge::open_faults(state_.record, machine_);
     probe::run_probes(supervisor_, cleared);
     auto nic_paths = rdma::test_paths(supervisor_, cleared);
     if (options_.benchmarks) {
       bench::measure(supervisor_, cleared.load, *options_.benchmarks);
-      look_again(supervisor_, cleared.load, figures_);
-      if (figures_.empty())
+      look_again(supervisor_, cleared.load, measurements_);
+      if (measurements_.empty())
         machine_.note("Nothing was measured: the tests need GPUs or pairs that have passed.");
     } else {
-      bench::measure_briefly(supervisor_);
+      bench::measure_quickly(supervisor_);
       repeat(earlier_faults, cleared.load);
-      look_again(supervisor_, cleared.load, figures_);
+      look_again(supervisor_, cleared.load, measurements_);
     }
-    test_groups(supervisor_, host_, options_, memory_.record, began_, cleared.load);
+    test_groups(supervisor_, platform_, options_, state_.record, began_, cleared.load);
     if (!options_.stress_seconds) return;
     const double for_nics = nic_paths.empty() ? 0 : *options_.stress_seconds * nic_share;
-    stress::run(supervisor_, cleared.load, {*options_.stress_seconds - for_nics, host_.read_aer},
-                xids_);
+    stress::run(supervisor_, cleared.load,
+                {*options_.stress_seconds - for_nics, platform_.read_aer}, xids_);
     std::erase_if(nic_paths,
                   [&](const auto& path) { return !supervisor_.progress().gpu_works(path.id.gpu); });
     if (machine_.stress.value().complete)
@@ -220,39 +219,40 @@ class Examination {
   }
 
   void record(Result result) {
-    if (auto& figure = result.figure; figure && result.subject.kind == SubjectKind::nic_path) {
-      figure->from = machine_.index_of(result.subject.parts.front());
-      diagnose::set_nic_limit(machine_, result.subject, *figure);
-      diagnose::set_first_bars(machine_, *figure);
-    } else if (figure) {
-      if (crosses_links()) diagnose::set_limit(machine_, *figure);
-      diagnose::set_first_bars(machine_, *figure);
-      figures_.push_back(result);
+    if (auto& measurement = result.measurement;
+        measurement && result.subject.kind == SubjectKind::nic_path) {
+      measurement->from = machine_.index_of(result.subject.parts.front());
+      diagnose::set_nic_limit(machine_, result.subject, *measurement);
+      diagnose::set_first_thresholds(machine_, *measurement);
+    } else if (measurement) {
+      if (crosses_links()) diagnose::set_limit(machine_, *measurement);
+      diagnose::set_first_thresholds(machine_, *measurement);
+      measurements_.push_back(result);
     }
-    logbook_.value().add(std::move(result));
+    writer_.value().add(std::move(result));
   }
 
-  // Two of a figure's bars are known only once all is measured. Where they matter, it is recorded
-  // again with them.
-  void restate_figures() {
+  // Two of a measurement's thresholds are known only once all is measured. Where they matter, it is
+  // recorded again with them.
+  void restate_measurements() {
     std::vector<Measurement> all;
-    for (const Result& result : figures_) all.push_back(result.figure.value());
+    for (const Result& result : measurements_) all.push_back(result.measurement.value());
     if (crosses_links()) all = diagnose::with_staged_rates(std::move(all));
-    diagnose::set_final_bars(machine_, all);
+    diagnose::set_final_thresholds(machine_, all);
     for (std::size_t i = 0; i < all.size(); ++i) {
-      Measurement& figure = all[i];
-      const Measurement& before = figures_[i].figure.value();
+      Measurement& measurement = all[i];
+      const Measurement& before = measurements_[i].measurement.value();
       const bool newly_slow =
-          !diagnose::why_slow(figure).empty() && diagnose::why_slow(before).empty();
-      if (!figure.value || (!newly_slow && figure.required == before.required)) continue;
-      figures_[i].figure = figure;
-      logbook_->add(figures_[i]);
+          !diagnose::why_slow(measurement).empty() && diagnose::why_slow(before).empty();
+      if (!measurement.value || (!newly_slow && measurement.required == before.required)) continue;
+      measurements_[i].measurement = measurement;
+      writer_->add(measurements_[i]);
     }
   }
 
   void explain_stop(const Reason& stopped) {
-    if (stopped.code != Why::passive) logbook_->add(untested({}, stopped));
-    if (!figures_.empty()) machine_.note("Measuring ended early: " + stopped.detail + ".");
+    if (stopped.code != Why::passive) writer_->add(untested({}, stopped));
+    if (!measurements_.empty()) machine_.note("Measuring ended early: " + stopped.detail + ".");
     if (!locked_) warn("Nothing was tested: another check is running and holds the lock.");
   }
 
@@ -261,11 +261,11 @@ class Examination {
     Machine whole = machine_;
     whole.stress.reset();
     diagnose::drop_rates(whole.required);
-    if (!options_.gpus.empty()) widen(whole, logbook_->conditions(), surveyed_);
-    if (!memory_.snapshot) return {.machine = std::move(whole)};
-    widen(whole, logbook_->conditions(), *memory_.snapshot);
-    if (!log_is_readable_ && memory_.snapshot->conditions.same_boot(logbook_->conditions())) {
-      for (const Event& event : memory_.snapshot->report.machine.events) {
+    if (!options_.gpus.empty()) widen(whole, writer_->conditions(), surveyed_);
+    if (!state_.snapshot) return {.machine = std::move(whole)};
+    widen(whole, writer_->conditions(), *state_.snapshot);
+    if (!log_is_readable_ && state_.snapshot->conditions.same_boot(writer_->conditions())) {
+      for (const Event& event : state_.snapshot->report.machine.events) {
         if (event.in_kernel_log()) whole.record(event);
       }
     }
@@ -273,11 +273,11 @@ class Examination {
   }
 
   void warn_about_journal() {
-    if (options_.loopback > 0 || machine_.pairs.empty() || host_.folders.empty() ||
+    if (options_.loopback > 0 || machine_.pairs.empty() || platform_.folders.empty() ||
         !journal_.trouble().empty())
       return;
-    if (store::is_short_lived(host_.folders.front(), machine_.system.container.is(true))) {
-      warn("The journal in " + host_.folders.front().string() +
+    if (store::is_short_lived(platform_.folders.front(), machine_.system.container.is(true))) {
+      warn("The journal in " + platform_.folders.front().string() +
            " will not outlive this container or boot, so a freeze would not be remembered. Point "
            "P2PDOCTOR_STATE_DIR at a lasting folder.");
     }
@@ -286,23 +286,23 @@ class Examination {
   // Where `status` will not agree with this report.
   void note_what_status_sees() {
     std::error_code unreadable;
-    if (logbook_->found_fault() && options_.loopback == 0 && host_.folders.size() > 1 &&
-        std::filesystem::exists(host_.folders.back() / store::verdict_file, unreadable))
+    if (writer_->found_fault() && options_.loopback == 0 && platform_.folders.size() > 1 &&
+        std::filesystem::exists(platform_.folders.back() / store::verdict_file, unreadable))
       warn(
           "What this check found is stored for this user alone, so p2pdoctor status is now out of "
           "date for others, such as a scheduler. Run the check as root.");
-    if (!memory_.snapshot || memory_.snapshot->report.shortfalls.empty()) return;
+    if (!state_.snapshot || state_.snapshot->report.shortfalls.empty()) return;
     Machine whole = whole_node().machine;
     for (const std::string& shortfall : diagnose::shortfalls_of(whole)) {
       if (!has(diagnose::shortfalls_of(machine_), shortfall))
         machine_.note(
-            "An earlier demand stands for p2pdoctor status, until it is met or "
+            "An earlier requirement holds for p2pdoctor status, until it is met or "
             "p2pdoctor forget all drops it: " +
             shortfall);
     }
   }
 
-  const Host& host_;
+  const Platform& platform_;
   const CheckOptions& options_;
   bool locked_;
   int run_ = static_cast<int>(std::random_device()() >> 3);
@@ -310,19 +310,19 @@ class Examination {
   Machine machine_;
   store::Snapshot surveyed_;  // before --gpus narrowed it
   bool log_is_readable_ = false;
-  Memory memory_;
+  StoredState state_;
   probe::Journal journal_;
   probe::Supervisor supervisor_;
-  std::optional<Logbook> logbook_;
-  std::vector<Result> figures_;
+  std::optional<ResultWriter> writer_;
+  std::vector<Result> measurements_;
   std::vector<Event> xids_;  // that NVML announced
 };
 
 }  // namespace
 
-Report examine(const Host& host, const CheckOptions& options, const probe::Limits& limits,
-               bool locked) {
-  return Examination(host, options, limits, locked).run();
+Report run_check(const Platform& platform, const CheckOptions& options, const probe::Limits& limits,
+                 bool locked) {
+  return CheckRun(platform, options, limits, locked).run();
 }
 
 }  // namespace p2pdoctor::engine

@@ -9,14 +9,14 @@ namespace p2pdoctor::engine {
 namespace {
 
 // NCCL's warnings go through the parsers that read users' logs.
-std::vector<Sign> signs_in(const std::vector<std::string>& warnings) {
+std::vector<LogMatch> signs_in(const std::vector<std::string>& warnings) {
   parse::Reader reader;
   reader.read_text(join(warnings, "\n") + "\n", "NCCL");
-  std::vector<Sign> signs = reader.finish().machine.job.value_or(Job{}).signs;
-  std::erase_if(signs, [](const Sign& sign) {
-    return !sign.names_a_cause() || sign.kind == SignKind::logged_event;
+  std::vector<LogMatch> signs = reader.finish().machine.job.value_or(Job{}).signs;
+  std::erase_if(signs, [](const LogMatch& sign) {
+    return !sign.names_a_cause() || sign.kind == MatchKind::logged_event;
   });
-  for (Sign& sign : signs) sign = {sign.kind, {"NCCL", {}, sign.evidence.text}};
+  for (LogMatch& sign : signs) sign = {sign.kind, {"NCCL", {}, sign.evidence.text}};
   return signs;
 }
 
@@ -45,17 +45,18 @@ collective::Setup setup_to_repeat(collective::Setup setup, const Result& fault) 
 }
 
 // The library that failed is the one that can show a repair, for as long as it is there.
-std::string library_to_repeat(const Host& host, const Result& fault) {
+std::string library_to_repeat(const Platform& platform, const Result& fault) {
   std::error_code absent;
   return fault.collective && std::filesystem::exists(fault.collective->library, absent)
              ? fault.collective->library
-             : host.find_nccl();
+             : platform.find_nccl();
 }
 
 }  // namespace
 
-void test_groups(probe::Supervisor& supervisor, const Host& host, const CheckOptions& options,
-                 const Record& record, Order began, probe::Load allowed) {
+void test_groups(probe::Supervisor& supervisor, const Platform& platform,
+                 const CheckOptions& options, const Record& record, Order began,
+                 probe::Load allowed) {
   const Machine& machine = supervisor.machine();
   const bool asked = options.nccl == NcclTest::always;
   if (machine.source == Source::loopback) {
@@ -76,7 +77,7 @@ void test_groups(probe::Supervisor& supervisor, const Host& host, const CheckOpt
   collective::Setup setup{options.nccl_library, nccl_settings(machine.system), signs_in,
                           supervisor.request({}, {}).run};
   const bool wanted = options.nccl >= NcclTest::if_found || !options.symptoms.empty();
-  if (wanted && setup.library.empty()) setup.library = host.find_nccl();
+  if (wanted && setup.library.empty()) setup.library = platform.find_nccl();
   std::vector<std::pair<std::vector<int>, Variables>> tried;
   if (!setup.library.empty()) {
     tried.emplace_back(machine.gpus_in_scope(), setup.environment);
@@ -86,7 +87,7 @@ void test_groups(probe::Supervisor& supervisor, const Host& host, const CheckOpt
     if (gpus.empty() || fault->order >= began || !is_nccl_test(fault->probe.name)) continue;
     ++setup.run;
     collective::Setup again = setup_to_repeat(setup, *fault);
-    if (again.library.empty()) again.library = library_to_repeat(host, *fault);
+    if (again.library.empty()) again.library = library_to_repeat(platform, *fault);
     if (again.library.empty() || has(tried, std::pair(gpus, again.environment))) continue;
     tried.emplace_back(gpus, again.environment);
     collective::test_nccl(supervisor, again, barriers, gpus, false);

@@ -21,12 +21,12 @@ bool is_removed(const judge::FaultHere& freeze, const Machine& machine) {
 
 }  // namespace
 
-probe::Marks marks_of(const Memory& memory, const Machine& machine) {
-  auto freezes = open_freezes(memory.record, machine);
+probe::Marks marks_of(const StoredState& state, const Machine& machine) {
+  auto freezes = open_freezes(state.record, machine);
   std::erase_if(freezes, [&](const auto& freeze) { return is_removed(freeze, machine); });
   probe::Marks marks;
   for (const auto& [result, gpus] : freezes) {
-    marks.load = std::min(marks.load, find_benchmark(result->probe.name) ? probe::Load::brief
+    marks.load = std::min(marks.load, find_benchmark(result->probe.name) ? probe::Load::quick
                                                                          : probe::Load::one_link);
     if (!gpus.empty() && result->subject.kind < SubjectKind::group)
       marks.barred.insert({gpus.front(), gpus.back()});
@@ -34,7 +34,7 @@ probe::Marks marks_of(const Memory& memory, const Machine& machine) {
   // One freeze must not become many, so only what has passed in or since that boot is tried again.
   const auto is_barred = [&](const Subject& subject) {
     return !freezes.empty() &&
-           std::ranges::none_of(memory.journals, [&](const probe::Journal& journal) {
+           std::ranges::none_of(state.journals, [&](const probe::Journal& journal) {
              return journal.passed(probe::key_of(subject));
            });
   };

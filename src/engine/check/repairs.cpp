@@ -7,12 +7,12 @@
 
 namespace p2pdoctor::engine {
 
-std::vector<Repair> judged_repairs(const Memory& memory, const Conditions& conditions,
+std::vector<Repair> judged_repairs(const StoredState& state, const Conditions& conditions,
                                    Machine whole) {
   if (whole.repairs.empty()) return {};
   whole.passive = false;
   Machine machine =
-      judge::report_on(memory.record, {.machine = std::move(whole)}, {.now = conditions}).machine;
+      judge::report_on(state.record, {.machine = std::move(whole)}, {.now = conditions}).machine;
   const auto is_open = [](const Pair& pair) {
     return pair.on_pcie() && (pair.faulty() || pair.left_untested());
   };
@@ -25,8 +25,8 @@ std::vector<Repair> judged_repairs(const Memory& memory, const Conditions& condi
   remedy::Trial trial{.all_pass = machine.groups.empty() && any_passed &&
                                   std::ranges::none_of(machine.pairs, is_open) &&
                                   std::ranges::none_of(machine.nic_paths, is_open_path),
-                      .now = memory.record.next_order()};
-  for (const auto& [result, gpus] : judge::open_faults(memory.record, machine)) {
+                      .now = state.record.next_order()};
+  for (const auto& [result, gpus] : judge::open_faults(state.record, machine)) {
     const Pair* pair = gpus.size() > 1 ? machine.pair(gpus[0], gpus[1]) : nullptr;
     const bool to_a_nic = !gpus.empty() && result->subject.kind == SubjectKind::nic_path;
     if (to_a_nic || (pair && pair->on_pcie()))

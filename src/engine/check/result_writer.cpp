@@ -12,31 +12,31 @@ bool is_bad_news(const Result& result) {
 
 }  // namespace
 
-Logbook::Logbook(Memory& memory, store::Store* store, Conditions conditions, std::string time,
-                 std::function<void(const std::string&)> warn)
-    : memory_(memory),
+ResultWriter::ResultWriter(StoredState& state, store::Store* store, Conditions conditions,
+                           std::string time, std::function<void(const std::string&)> warn)
+    : state_(state),
       store_(store),
       conditions_(std::make_shared<const Conditions>(std::move(conditions))),
       time_(std::move(time)),
       warn_(std::move(warn)) {}
 
-void Logbook::add(Result result) {
-  result.order = memory_.record.next_order();
+void ResultWriter::add(Result result) {
+  result.order = state_.record.next_order();
   result.time = time_;
   result.conditions = conditions_;
   const ResultRef shared = std::make_shared<const Result>(std::move(result));
-  memory_.record.results.push_back(shared);
+  state_.record.results.push_back(shared);
   found_fault_ |= shared->is_test() && is_bad_news(*shared);
   append({.results = {shared}}, is_bad_news(*shared));
 }
 
-void Logbook::add(const Event& fatal) {
+void ResultWriter::add(const Event& fatal) {
   found_fault_ = true;
-  memory_.add_sighting(fatal, conditions_->boot);
-  append({.sightings = {memory_.record.sightings.back()}}, true);
+  state_.add_fatal_event(fatal, conditions_->boot);
+  append({.fatal_events = {state_.record.fatal_events.back()}}, true);
 }
 
-void Logbook::append(const Record& news, bool bad) {
+void ResultWriter::append(const Record& news, bool bad) {
   try {
     if (store_) store_->append(news, bad);
   } catch (const InputError& error) {
@@ -44,10 +44,10 @@ void Logbook::append(const Record& news, bool bad) {
   }
 }
 
-bool Logbook::fold(Report facts) {
+bool ResultWriter::fold(Report facts) {
   if (!store_) return false;
   facts.machine.passive = false;  // what is stored is asked for proof
-  const Record kept = judge::worth_keeping(memory_.record, conditions_->boot);
+  const Record kept = judge::worth_keeping(state_.record, conditions_->boot);
   const store::Snapshot snapshot{judge::report_on(kept, std::move(facts), {.now = *conditions_}),
                                  *conditions_, kept.next_order()};
   try {
@@ -59,7 +59,7 @@ bool Logbook::fold(Report facts) {
   }
 }
 
-void Logbook::give_up(const std::string& why, bool bad) {
+void ResultWriter::give_up(const std::string& why, bool bad) {
   const char* consequence = "";
   if (bad) {
     consequence = store_->withdraw_passes()

@@ -9,11 +9,11 @@ namespace p2pdoctor::engine {
 
 // Adds a run's results to the record, and has each stored as it comes. Where bad news cannot be
 // stored, it sees to it that no old pass is left standing in silence.
-class Logbook {
+class ResultWriter {
  public:
   // With no store, nothing is kept.
-  Logbook(Memory& memory, store::Store* store, Conditions conditions, std::string time,
-          std::function<void(const std::string&)> warn);
+  ResultWriter(StoredState& state, store::Store* store, Conditions conditions, std::string time,
+               std::function<void(const std::string&)> warn);
 
   [[nodiscard]] const Conditions& conditions() const { return *conditions_; }
   [[nodiscard]] bool found_fault() const { return found_fault_; }
@@ -29,7 +29,7 @@ class Logbook {
   void append(const Record& news, bool bad);
   void give_up(const std::string& why, bool bad);
 
-  Memory& memory_;
+  StoredState& state_;
   store::Store* store_;
   std::shared_ptr<const Conditions> conditions_;
   std::string time_;

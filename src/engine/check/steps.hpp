@@ -13,8 +13,8 @@
 namespace p2pdoctor::engine {
 
 // The steps of a check, once the lock is settled.
-Report examine(const Host& host, const CheckOptions& options, const probe::Limits& limits,
-               bool locked);
+Report run_check(const Platform& platform, const CheckOptions& options, const probe::Limits& limits,
+                 bool locked);
 
 // Throws InputError unless the file is one report of a good machine.
 Baseline read_baseline(const std::string& file);
@@ -23,28 +23,29 @@ Baseline read_baseline(const std::string& file);
 // InputError for other hardware, or if the run could compare nothing.
 void adopt_baseline(Machine& machine, const CheckOptions& options);
 
-// What the freezes that stand, in anyone's journal, leave safe to try.
-probe::Marks marks_of(const Memory& memory, const Machine& machine);
+// What the open freezes, in anyone's journal, leave safe to try.
+probe::Marks marks_of(const StoredState& state, const Machine& machine);
 
 // Strikes from the journal the freezes that a pass or `forget` has ended.
 void strike_ended_freezes(const Record& record, const Machine& machine, probe::Journal& journal);
 
-// Measures what the baseline has and this run has not yet, and then, properly, whatever a brief
-// copy leaves in doubt. On a healthy machine without a baseline that is nothing. `figures` are the
-// run's results so far, and must grow as the supervisor records more.
+// Measures what the baseline has and this run has not yet, and then, properly, whatever a quick
+// copy leaves in doubt. On a healthy machine without a baseline that is nothing. `measurements` are
+// the run's results so far, and must grow as the supervisor records more.
 void look_again(probe::Supervisor& supervisor, probe::Load allowed,
-                const std::vector<Result>& figures);
+                const std::vector<Result>& measurements);
 
-// After the pairs: multicast, and NCCL where it is asked for or has a fault that stands.
-void test_groups(probe::Supervisor& supervisor, const Host& host, const CheckOptions& options,
-                 const Record& record, Order began, probe::Load allowed);
+// After the pairs: multicast, and NCCL where it is asked for or has an open fault.
+void test_groups(probe::Supervisor& supervisor, const Platform& platform,
+                 const CheckOptions& options, const Record& record, Order began,
+                 probe::Load allowed);
 
 // Where a run ended before the NCCL test that was asked for, records why.
 void excuse_nccl(probe::Supervisor& supervisor, const CheckOptions& options, const Record& record,
                  Order began, const Reason& stopped);
 
 // The repairs of `whole`, judged by the results so far.
-std::vector<Repair> judged_repairs(const Memory& memory, const Conditions& conditions,
+std::vector<Repair> judged_repairs(const StoredState& state, const Conditions& conditions,
                                    Machine whole);
 
 }  // namespace p2pdoctor::engine

@@ -29,8 +29,8 @@ class Migration {
     add_events(true);
     for (const Gpu& gpu : machine_.gpus) add_subject(gpu, SubjectKind::gpu, {gpu.index});
     for (const Pair& pair : machine_.pairs) add_pair(pair);
-    for (const Measurement& figure : diagnose::with_staged_rates(machine_.measurements))
-      add_figure(figure);
+    for (const Measurement& measurement : diagnose::with_staged_rates(machine_.measurements))
+      add_measurement(measurement);
     for (const Pair& pair : machine_.pairs) add_slowness(pair);
     for (const Event* event : machine_.events_of(EventKind::test_failed)) add_group(*event);
     add_events(false);
@@ -78,40 +78,41 @@ class Migration {
           pair.tested_at);
   }
 
-  void add_figure(Measurement figure) {
-    if (!figure.from || figure.test.empty()) return;
-    if (diagnose::is_held_to_minimum(figure, machine_.measurements))
-      figure.required = machine_.required.min_bandwidth;
-    if (diagnose::why_slow(figure).empty()) {
-      figure.through_host.reset();
-    } else if (figure.to) {
-      shown_slow_.push_back({*figure.from, *figure.to});
+  void add_measurement(Measurement measurement) {
+    if (!measurement.from || measurement.test.empty()) return;
+    if (diagnose::is_held_to_minimum(measurement, machine_.measurements))
+      measurement.required = machine_.required.min_bandwidth;
+    if (diagnose::why_slow(measurement).empty()) {
+      measurement.through_host.reset();
+    } else if (measurement.to) {
+      shown_slow_.push_back({*measurement.from, *measurement.to});
     }
-    const ProbeResult probe{.name = figure.test,
-                            .result = figure.value ? Outcome::pass : Outcome::skipped,
-                            .reason = figure.reason};
-    add({figure.to ? machine_.subject(SubjectKind::pair, {*figure.from, *figure.to})
-                   : machine_.subject(SubjectKind::gpu, {*figure.from}),
+    const ProbeResult probe{.name = measurement.test,
+                            .result = measurement.value ? Outcome::pass : Outcome::skipped,
+                            .reason = measurement.reason};
+    add({measurement.to ? machine_.subject(SubjectKind::pair, {*measurement.from, *measurement.to})
+                        : machine_.subject(SubjectKind::gpu, {*measurement.from}),
          probe,
-         {figure.bytes.value_or(0)},
-         figure},
+         {measurement.bytes.value_or(0)},
+         measurement},
         machine_.time);
   }
 
-  // A slow pair outlived its figures, but its reason quotes the rate and the bar that it missed.
+  // A slow pair outlived its measurements, but its reason quotes the rate and the bar that it
+  // missed.
   void add_slowness(const Pair& pair) {
     if (pair.verdict != PairVerdict::slow || has(shown_slow_, PairId{pair.from, pair.to})) return;
     const auto numbers = numbers_in(pair.reason);
-    Measurement figure{.test = std::string(benchmark::peer_write)};
+    Measurement measurement{.test = std::string(benchmark::peer_write)};
     if (numbers.size() == 2) {
-      figure.value = numbers[0];
-      (pair.reason.ends_with("host") ? figure.through_host : figure.limit) = numbers[1];
+      measurement.value = numbers[0];
+      (pair.reason.ends_with("host") ? measurement.through_host : measurement.limit) = numbers[1];
     }
     const Subject subject = machine_.subject(SubjectKind::pair, {pair.from, pair.to});
     // Rounding may have put it just above the bar. It is then no fault, and no pass either.
-    add(diagnose::why_slow(figure).empty()
+    add(diagnose::why_slow(measurement).empty()
             ? untested(subject, {Why::withdrawn, "it was slow: " + pair.reason})
-            : Result{subject, {figure.test, Outcome::pass}, {}, figure},
+            : Result{subject, {measurement.test, Outcome::pass}, {}, measurement},
         machine_.time);
   }
 
@@ -130,9 +131,9 @@ class Migration {
           gpus.push_back(gpu.index);
       }
     }
-    const std::string_view story = text.substr(at + middle.size());
-    const std::string name(story.substr(0, story.find(' ')));
-    const std::string_view rest = story.substr(name.size());
+    const std::string_view description = text.substr(at + middle.size());
+    const std::string name(description.substr(0, description.find(' ')));
+    const std::string_view rest = description.substr(name.size());
     const Outcome outcome = rest.starts_with(" hung")     ? Outcome::hang
                             : rest.starts_with(" failed") ? Outcome::error
                                                           : Outcome::corrupt;
@@ -151,7 +152,7 @@ class Migration {
                     (gpu->tested_at.empty() || gpu->tested_at == machine_.time)
               : !machine_.passive;
       if (passed_since == before_passes)
-        record.sightings.push_back({event, conditions_->boot, order_at(machine_.time)});
+        record.fatal_events.push_back({event, conditions_->boot, order_at(machine_.time)});
     }
   }
 

@@ -37,32 +37,33 @@ const Pair* stored_pair(const Machine& stored, const Machine& visible, const Pai
   return from && to ? stored.pair(*from, *to) : nullptr;
 }
 
-Descriptor open_pin(const Host& host) {
-  if (host.folders.empty()) return {};
-  return Descriptor::open(host.folders.front() / "ranks", O_RDWR | O_CREAT);
+Descriptor open_pin(const Platform& platform) {
+  if (platform.folders.empty()) return {};
+  return Descriptor::open(platform.folders.front() / "ranks", O_RDWR | O_CREAT);
 }
 
 }  // namespace
 
-bool covers_this_job(const Host& host, const Report& report) {
+bool covers_this_job(const Platform& platform, const Report& report) {
   const Machine& stored = report.machine;
   if (!report.stale.empty() || stored.gpus_seen_by_cuda() == 0) return false;
   if (stored.gpus_seen_by_cuda() == std::ssize(stored.gpus) && !stored.pci.empty())
     return std::ranges::all_of(stored.pairs,
                                [&](const Pair& pair) { return was_tried(stored, pair); });
-  const Machine visible = survey_machine(host);
+  const Machine visible = survey_machine(platform);
   return std::ranges::all_of(visible.pairs, [&](const Pair& pair) {
     const Pair* known = stored_pair(stored, visible, pair);
     return known && was_tried(stored, *known);
   });
 }
 
-bool is_worth_another_check(const Host& host, const Machine& stored, const probe::Force& force) {
+bool is_worth_another_check(const Platform& platform, const Machine& stored,
+                            const probe::Force& force) {
   if (!any_put_off(stored)) return false;
-  if (const Descriptor pin = open_pin(host);
+  if (const Descriptor pin = open_pin(platform);
       ::flock(pin.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
     return false;
-  const Machine visible = survey_machine(host);
+  const Machine visible = survey_machine(platform);
   const auto idle = [&](const Gpu& gpu) {
     return force.busy || gpu.other_processes.value_or(0) == 0;
   };
@@ -78,10 +79,10 @@ bool is_worth_another_check(const Host& host, const Machine& stored, const probe
   });
 }
 
-Descriptor pin_answer(const Host& host, const Machine& stored) {
+Descriptor pin_answer(const Platform& platform, const Machine& stored) {
   if (!any_put_off(stored)) return {};
   constexpr int beyond_a_scripts_own = 100;
-  const Descriptor pin = open_pin(host);
+  const Descriptor pin = open_pin(platform);
   ::flock(pin.get(), LOCK_SH | LOCK_NB);
   return Descriptor(::fcntl(pin.get(), F_DUPFD, beyond_a_scripts_own));
 }

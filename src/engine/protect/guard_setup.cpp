@@ -49,10 +49,10 @@ std::string hide_list(const Machine& machine, const std::set<PairId>& hidden) {
   return join(entries, ",");
 }
 
-bool guard_holds(const Host& host, const std::string& list) {
+bool guard_holds(const Platform& platform, const std::string& list) {
   Machine scratch;
   probe::Journal none;
-  probe::Supervisor supervisor(scratch, none, {}, {host.launch}, 0);
+  probe::Supervisor supervisor(scratch, none, {}, {platform.launch}, 0);
   const auto ask = [&](std::string_view job) {
     supervisor.send(guarded_role, supervisor.request(job, {}));
     return supervisor.receive(guarded_role, supervisor.limits().start_up());
@@ -98,20 +98,20 @@ bool lacks_a_loader(const fs::path& program) {
 
 }  // namespace
 
-void activate_guard(const Host& host, const Protection& protection) {
+void activate_guard(const Platform& platform, const Protection& protection) {
   const std::string list =
       protection.everything ? "all" : hide_list(protection.report.machine, protection.hidden);
   const std::string others = environment_variable("LD_PRELOAD");
   ::setenv("P2PDOCTOR_HIDE", list.c_str(), 1);
   const std::string private_name = fmt::format("p2pdoctor-{}", ::geteuid());
-  const fs::path state = host.folders.at(0);
+  const fs::path state = platform.folders.at(0);
   // Any of these may be read-only or mounted noexec.
   for (const fs::path& folder :
        {state / "guard", fs::path("/tmp") / private_name, fs::path("/dev/shm") / private_name}) {
     const auto file = place_guard(folder);
     if (!file) continue;
     ::setenv("LD_PRELOAD", (file->string() + (others.empty() ? "" : ":" + others)).c_str(), 1);
-    if (guard_holds(host, list)) return;
+    if (guard_holds(platform, list)) return;
   }
   throw InputError(
       "not starting: the guard could not be shown to be active. It needs a folder that can be "

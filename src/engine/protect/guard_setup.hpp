@@ -14,7 +14,7 @@ std::string_view guard_image();  // the library's bytes
 
 // Puts the guard into this process's environment, for whatever it starts. A worker then proves
 // that the guard loads and that the driver's answers pass through it. Throws InputError if not.
-void activate_guard(const Host& host, const Protection& protection);
+void activate_guard(const Platform& platform, const Protection& protection);
 
 // Throws InputError if the loader would not give this program the guard.
 void expect_guardable(const std::string& program);

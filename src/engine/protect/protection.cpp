@@ -57,14 +57,14 @@ void add_from_file(const std::string& file, Protection& protection) {
     protection.caveats = remedy::caveats_of(report, protection.numbering);
 }
 
-Machine survey_all_gpus(const Host& host) {
+Machine survey_all_gpus(const Platform& platform) {
   const AllGpusVisible all;
-  return survey_machine(host);
+  return survey_machine(platform);
 }
 
-Protection as_told(const Host& host, const ProtectionOptions& options) {
-  Protection protection{{.machine = survey_all_gpus(host)}};
-  protection.numbering = numbering_here(host, protection.report.machine);
+Protection as_told(const Platform& platform, const ProtectionOptions& options) {
+  Protection protection{{.machine = survey_all_gpus(platform)}};
+  protection.numbering = numbering_here(platform, protection.report.machine);
   if (!options.from.empty()) add_from_file(options.from, protection);
   for (const std::string& pair : options.deny) {
     protection.everything |= pair == "all";
@@ -85,36 +85,37 @@ bool hung_in_last_check(const Report& report) {
          });
 }
 
-// What stands for all GPUs, whichever of them this rank is shown, so that all ranks agree.
-Report standing_verdict(const Host& host, const CheckOptions& options, Protection& protection) {
+// The verdict for all GPUs, whichever of them this rank is shown, so that all ranks agree.
+Report current_verdict(const Platform& platform, const CheckOptions& options,
+                       Protection& protection) {
   const AllGpusVisible all;
   const Order started = microseconds_now();
-  Check check(host, options);
+  Check check(platform, options);
   const bool had_to_wait = !check.take_lock(probe::Seconds(0));
   if (!check.take_lock(probe::Seconds(1800)))
     throw std::runtime_error("another check is still running");
-  Machine now = host.glance();
-  host.read_log(now);
-  Memory memory = recall(host, now.system.boot_id.value_or(""));
+  Machine now = platform.read_sysfs();
+  platform.read_log(now);
+  StoredState state = recall(platform, now.system.boot_id.value_or(""));
   // Of ranks that start together, one checks. The others find its verdict, and share its fate.
-  bool fresh = had_to_wait && memory.snapshot && memory.snapshot->saved >= started;
-  Report report = status_from(std::move(memory), now, std::nullopt);
-  const bool covered = covers_this_job(host, report);
-  if (!covered || (!fresh && is_worth_another_check(host, report.machine, options.force))) {
-    host.voice.say(covered ? "pairs that were left untested are free now, so checking first"
-                           : "no valid verdict is stored, so checking first");
+  bool fresh = had_to_wait && state.snapshot && state.snapshot->saved >= started;
+  Report report = status_from(std::move(state), now, std::nullopt);
+  const bool covered = covers_this_job(platform, report);
+  if (!covered || (!fresh && is_worth_another_check(platform, report.machine, options.force))) {
+    platform.console.say(covered ? "pairs that were left untested are free now, so checking first"
+                                 : "no valid verdict is stored, so checking first");
     report = check.run();
     fresh = true;
   }
   if (probe::Interruption::requested()) throw std::runtime_error("interrupted");
-  protection.pin = pin_answer(host, report.machine);
+  protection.pin = pin_answer(platform, report.machine);
   protection.fresh_hang = fresh && hung_in_last_check(report);
   return report;
 }
 
-Protection from_verdict(const Host& host, const ProtectionOptions& options) {
+Protection from_verdict(const Platform& platform, const ProtectionOptions& options) {
   Protection protection;
-  const Report report = standing_verdict(host, options.check, protection);
+  const Report report = current_verdict(platform, options.check, protection);
   protection.report = report;
   protection.hidden = remedy::pairs_to_hide(report.summary, true);
   protection.merely_busy = !protection.hidden.empty() &&
@@ -125,18 +126,19 @@ Protection from_verdict(const Host& host, const ProtectionOptions& options) {
   // The driver is asked for numbers only if there is something to say, and never after a hang.
   const bool silent = protection.hidden.empty() && remedy::caveats_of(report, {}).empty();
   if (!silent && !protection.fresh_hang && !protection.everything)
-    protection.numbering = numbering_here(host, report.machine);
+    protection.numbering = numbering_here(platform, report.machine);
   protection.caveats = remedy::caveats_of(report, protection.numbering);
   return protection;
 }
 
 }  // namespace
 
-Protection choose_protection(const Host& host, const ProtectionOptions& options) {
+Protection choose_protection(const Platform& platform, const ProtectionOptions& options) {
   ::unsetenv("P2PDOCTOR_HIDE");
-  Protection protection = options.deny.empty() && options.from.empty() ? from_verdict(host, options)
-                                                                       : as_told(host, options);
-  protection.report.machine.system.environment = host.glance().system.environment;
+  Protection protection = options.deny.empty() && options.from.empty()
+                              ? from_verdict(platform, options)
+                              : as_told(platform, options);
+  protection.report.machine.system.environment = platform.read_sysfs().system.environment;
   if (std::string legend = protection.numbering.legend(); !legend.empty())
     protection.caveats.push_back(std::move(legend));
   return protection;

@@ -25,7 +25,8 @@ struct Protection {
   bool fresh_hang = false;   // the check that this program ran or waited for has just hung
 };
 
-// From --deny and --from if given, else from what stands, checking first if that leaves pairs open.
-Protection choose_protection(const Host& host, const ProtectionOptions& options);
+// From --deny and --from if given, else from the stored verdict, checking first if that leaves
+// pairs open.
+Protection choose_protection(const Platform& platform, const ProtectionOptions& options);
 
 }  // namespace p2pdoctor::engine

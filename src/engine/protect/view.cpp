@@ -38,12 +38,12 @@ std::optional<int> gpu_meant(const Machine& machine, const remedy::Numbering& nu
 
 }  // namespace
 
-remedy::Numbering numbering_here(const Host& host, const Machine& machine) {
+remedy::Numbering numbering_here(const Platform& platform, const Machine& machine) {
   const bool by_variable = std::getenv("CUDA_VISIBLE_DEVICES") != nullptr;
-  if (!by_variable && !host.glance().system.container.is(true) &&
+  if (!by_variable && !platform.read_sysfs().system.container.is(true) &&
       machine.gpus_seen_by_cuda() == std::ssize(machine.gpus))
     return {};
-  return reached_by_cuda(survey_machine(host), by_variable);
+  return reached_by_cuda(survey_machine(platform), by_variable);
 }
 
 std::optional<PairId> pair_meant(const Machine& machine, const remedy::Numbering& numbering,

@@ -8,7 +8,7 @@
 namespace p2pdoctor::engine {
 
 // CUDA's numbers under CUDA_VISIBLE_DEVICES, and otherwise nvidia-smi's. It may ask the driver.
-remedy::Numbering numbering_here(const Host& host, const Machine& machine);
+remedy::Numbering numbering_here(const Platform& platform, const Machine& machine);
 
 // The pair that "A-B" names, by the program's numbers, bus ids or UUIDs.
 std::optional<PairId> pair_meant(const Machine& machine, const remedy::Numbering& numbering,

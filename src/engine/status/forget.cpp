@@ -21,8 +21,8 @@ std::optional<Part> look_up(const std::string& name, const Machine& machine, con
       if (id.same_card(wanted)) return id;
     }
   }
-  for (const Sighting& sighting : record.sightings) {
-    if (wanted.slot && sighting.event.device == wanted.slot) return wanted;
+  for (const FatalEvent& fatal : record.fatal_events) {
+    if (wanted.slot && fatal.event.device == wanted.slot) return wanted;
   }
   return std::nullopt;
 }
@@ -72,30 +72,30 @@ std::string described(const std::vector<Subject>& subjects) {
 
 }  // namespace
 
-std::string forget(const Host& host, const std::string& part) {
-  const store::Lock lock = host.lock();
+std::string forget(const Platform& platform, const std::string& part) {
+  const store::Lock lock = platform.lock();
   if (!lock.try_take()) throw InputError("nothing was forgotten: a check is running");
-  Machine now = host.glance();
-  host.read_log(now);
+  Machine now = platform.read_sysfs();
+  platform.read_log(now);
   const std::string boot = now.system.boot_id.value_or("");
-  Memory memory = recall(host, boot);
-  if (memory.later_format) throw InputError("nothing was forgotten: " + memory.complaints.front());
+  StoredState state = recall(platform, boot);
+  if (state.later_format) throw InputError("nothing was forgotten: " + state.complaints.front());
 
   // What `status` shows is forgotten too, though no check has seen it.
-  const Report shown = status_from({memory.snapshot, memory.record}, now, std::nullopt);
-  for (const Event& event : memory.news_in(now)) memory.add_sighting(event, boot);
-  const std::vector<Subject> subjects = subjects_named(part, shown.machine, memory.record);
-  if (!memory.snapshot && memory.record.results.empty() && memory.record.sightings.empty())
+  const Report shown = status_from({state.snapshot, state.record}, now, std::nullopt);
+  for (const Event& event : state.news_in(now)) state.add_fatal_event(event, boot);
+  const std::vector<Subject> subjects = subjects_named(part, shown.machine, state.record);
+  if (!state.snapshot && state.record.results.empty() && state.record.fatal_events.empty())
     return "Nothing is stored, so there is nothing to forget.";
 
-  const auto conditions = std::make_shared<const Conditions>(memory.conditions_now(now));
+  const auto conditions = std::make_shared<const Conditions>(state.conditions_now(now));
   const auto add = [&](const Subject& subject, const std::string& test) {
     Result result = untested(subject, {Why::forgotten, "its results were forgotten"});
     result.probe.name = test;
-    result.order = memory.record.next_order();
+    result.order = state.record.next_order();
     result.time = utc_now();
     result.conditions = conditions;
-    memory.record.results.push_back(std::make_shared<const Result>(std::move(result)));
+    state.record.results.push_back(std::make_shared<const Result>(std::move(result)));
   };
   for (const judge::TestSpec& test : judge::test_table().all()) {
     if (is_family(part) && test.name.starts_with(part)) add({}, test.name);
@@ -105,7 +105,7 @@ std::string forget(const Host& host, const std::string& part) {
 
   const Subject& first = subjects.front();
   store::Snapshot snapshot =
-      memory.snapshot.value_or(store::Snapshot{{.machine = now}, *conditions});
+      state.snapshot.value_or(store::Snapshot{{.machine = now}, *conditions});
   Machine& machine = snapshot.report.machine;
   if (first.kind == SubjectKind::gpu) drop_facts(first.parts.front(), now, machine);
   if (first.kind == SubjectKind::nic && shown.machine.nic(part)->lost) {
@@ -113,12 +113,12 @@ std::string forget(const Host& host, const std::string& part) {
     std::erase_if(machine.nic_paths, [&](const NicPath& path) { return path.nic == part; });
   }
   if (part == "all") snapshot = {{.machine = now}, *conditions};
-  const Record kept = judge::worth_keeping(memory.record, boot);
+  const Record kept = judge::worth_keeping(state.record, boot);
   snapshot.report = judge::report_on(kept, {.machine = machine}, {.now = snapshot.conditions});
   snapshot.saved = kept.next_order();
-  host.store->save(snapshot, kept);
-  if (!host.folders.empty()) {
-    probe::Journal journal(host.folders.front() / journal_file, boot, 0, true);
+  platform.store->save(snapshot, kept);
+  if (!platform.folders.empty()) {
+    probe::Journal journal(platform.folders.front() / journal_file, boot, 0, true);
     strike_ended_freezes(kept, snapshot.report.machine, journal);
   }
   if (is_family(part)) return "Forgot the results of the " + part + " tests.";

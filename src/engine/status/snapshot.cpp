@@ -42,7 +42,7 @@ bool was_passed_over(const Gpu& gpu) {
                           : !gpu.cuda_ordinal.known();
 }
 
-void keep_demands(Machine& machine, const Requirements& earlier) {
+void keep_requirements(Machine& machine, const Requirements& earlier) {
   const Requirements unmet = diagnose::still_unmet(earlier, machine);
   if (!machine.required.gpus) machine.required.gpus = unmet.gpus;
   if (!machine.required.nics) machine.required.nics = unmet.nics;
@@ -92,7 +92,7 @@ void widen(Machine& machine, const Conditions& conditions, const store::Snapshot
   }
   form_pairs(machine);
   if (!machine.nics_left_out) pci::add_nearest_nic_paths(machine);
-  keep_demands(machine, before.required);
+  keep_requirements(machine, before.required);
   diagnose::keep_unmet_counts(machine, before);
 }
 

@@ -6,7 +6,7 @@
 
 namespace p2pdoctor::engine {
 
-// Adds what an earlier check knew of the GPUs that this one was not shown, and what it demanded.
+// Adds what an earlier check knew of the GPUs that this one was not shown, and what it required.
 void widen(Machine& machine, const Conditions& conditions, const store::Snapshot& earlier);
 
 // Keeps in scope each GPU that CUDA saw in this boot, and has stopped showing for no known reason,

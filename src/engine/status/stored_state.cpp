@@ -10,54 +10,55 @@
 
 namespace p2pdoctor::engine {
 
-Conditions Memory::conditions_now(const Machine& machine) const {
+Conditions StoredState::conditions_now(const Machine& machine) const {
   Conditions conditions = conditions_of(machine);
   if (snapshot) conditions.fill_from(snapshot->conditions);
   return conditions;
 }
 
-std::vector<Event> Memory::news_in(const Machine& machine) const {
+std::vector<Event> StoredState::news_in(const Machine& machine) const {
   std::vector<Event> news = judge::new_fatal_events(record, machine);
   if (!snapshot || machine.pci.empty() || !snapshot->conditions.same_boot(conditions_of(machine)))
     return news;
   const Machine& earlier = snapshot->report.machine;
   for (const Gpu& gpu : earlier.gpus) {
     if (!earlier.device(gpu.bus_id) || machine.device(gpu.bus_id)) continue;
-    const std::string story = fmt::format(
+    const std::string description = fmt::format(
         "the GPU at {0} was here in this boot, and is gone; if it was taken out on purpose, run "
         "p2pdoctor forget {0}",
         gpu.bus_id.value().text());
-    news.push_back(
-        {.kind = EventKind::gpu_lost, .device = gpu.bus_id, .evidence = {"sysfs", {}, story}});
+    news.push_back({.kind = EventKind::gpu_lost,
+                    .device = gpu.bus_id,
+                    .evidence = {"sysfs", {}, description}});
   }
   return news;
 }
 
-void Memory::add_sighting(const Event& event, const std::string& boot) {
-  record.sightings.push_back({event, boot, record.next_order()});
+void StoredState::add_fatal_event(const Event& event, const std::string& boot) {
+  record.fatal_events.push_back({event, boot, record.next_order()});
 }
 
-Memory recall(const Host& host, const std::string& boot) {
-  store::Stored stored = host.store->load();
-  Memory memory{
+StoredState recall(const Platform& platform, const std::string& boot) {
+  store::Stored stored = platform.store->load();
+  StoredState state{
       {}, std::move(stored.record), {}, std::move(stored.complaints), stored.later_format};
   std::ranges::stable_sort(stored.snapshots, std::greater{}, &store::Snapshot::saved);
   for (store::Snapshot& snapshot : stored.snapshots) {
     if (snapshot.record_version < 2)
       redact::remove_secrets(snapshot.report.machine);  // release 0.1.0 stored them
-    if (snapshot.record_version == 0) memory.record.merge(results_of_first_release(snapshot));
-    if (!memory.snapshot) {
-      memory.snapshot = std::move(snapshot);
+    if (snapshot.record_version == 0) state.record.merge(results_of_first_release(snapshot));
+    if (!state.snapshot) {
+      state.snapshot = std::move(snapshot);
       continue;
     }
-    memory.snapshot->conditions.fill_from(snapshot.conditions);
-    widen(memory.snapshot->report.machine, memory.snapshot->conditions, snapshot);
+    state.snapshot->conditions.fill_from(snapshot.conditions);
+    widen(state.snapshot->report.machine, state.snapshot->conditions, snapshot);
   }
-  for (const auto& folder : host.folders) {
-    const auto& journal = memory.journals.emplace_back(folder / journal_file, boot, 0, false);
-    if (!journal.freezes().empty()) memory.record.merge(journal.freezes_as_results());
+  for (const auto& folder : platform.folders) {
+    const auto& journal = state.journals.emplace_back(folder / journal_file, boot, 0, false);
+    if (!journal.freezes().empty()) state.record.merge(journal.freezes_as_results());
   }
-  return memory;
+  return state;
 }
 
 }  // namespace p2pdoctor::engine

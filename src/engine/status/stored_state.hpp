@@ -11,7 +11,7 @@ namespace p2pdoctor::engine {
 constexpr const char* journal_file = "journal";
 
 // All that earlier runs have left on this host, from every folder and journal.
-struct Memory {
+struct StoredState {
   std::optional<store::Snapshot> snapshot{};
   Record record{};
   std::vector<probe::Journal> journals{};
@@ -22,10 +22,10 @@ struct Memory {
   [[nodiscard]] Conditions conditions_now(const Machine& machine) const;
   // The fatal events that it has not heard of: those in the log, and GPUs that are gone.
   [[nodiscard]] std::vector<Event> news_in(const Machine& machine) const;
-  void add_sighting(const Event& event, const std::string& boot);
+  void add_fatal_event(const Event& event, const std::string& boot);
 };
 
-Memory recall(const Host& host, const std::string& boot);
+StoredState recall(const Platform& platform, const std::string& boot);
 
 // The results inside a verdict that release 0.1.0 stored.
 Record results_of_first_release(const store::Snapshot& snapshot);

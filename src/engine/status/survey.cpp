@@ -15,21 +15,21 @@
 namespace p2pdoctor::engine {
 namespace {
 
-bool fabric_is_down(const Host& host) {
+bool fabric_is_down(const Platform& platform) {
   return std::ranges::any_of(
-      judge::report_on(survey_machine(host)).findings, [](const Finding& finding) {
+      judge::report_on(survey_machine(platform)).findings, [](const Finding& finding) {
         return finding.cause == "fabric-manager" && finding.severity == Severity::error;
       });
 }
 
 }  // namespace
 
-Machine survey_machine(const Host& host) {
-  Machine machine = host.inspect();
-  host.read_log(machine);
+Machine survey_machine(const Platform& platform) {
+  Machine machine = platform.inspect();
+  platform.read_log(machine);
   machine.passive = true;
   probe::Journal none;
-  probe::Supervisor supervisor(machine, none, {}, {host.launch, host.voice.say}, 0);
+  probe::Supervisor supervisor(machine, none, {}, {platform.launch, platform.console.say}, 0);
   try {
     probe::take_inventory(supervisor);
   } catch (const probe::Stopped&) {
@@ -40,23 +40,23 @@ Machine survey_machine(const Host& host) {
   return machine;
 }
 
-Report diagnose_without_probing(const Host& host) {
+Report diagnose_without_probing(const Platform& platform) {
   const AllGpusVisible all;
-  Machine machine = survey_machine(host);
-  Memory memory = recall(host, machine.system.boot_id.value_or(""));
-  for (const std::string& complaint : memory.complaints) host.voice.say(complaint);
-  const Conditions conditions = memory.conditions_now(machine);
-  for (const Event& event : memory.news_in(machine)) memory.add_sighting(event, conditions.boot);
-  if (memory.snapshot) widen(machine, conditions, *memory.snapshot);
-  remedy::gather_repairs(memory.snapshot ? memory.snapshot->report : Report{}, machine);
-  machine.repairs = judged_repairs(memory, conditions, machine);
-  return judge::report_on(memory.record, {.machine = std::move(machine)}, {.now = conditions});
+  Machine machine = survey_machine(platform);
+  StoredState state = recall(platform, machine.system.boot_id.value_or(""));
+  for (const std::string& complaint : state.complaints) platform.console.say(complaint);
+  const Conditions conditions = state.conditions_now(machine);
+  for (const Event& event : state.news_in(machine)) state.add_fatal_event(event, conditions.boot);
+  if (state.snapshot) widen(machine, conditions, *state.snapshot);
+  remedy::gather_repairs(state.snapshot ? state.snapshot->report : Report{}, machine);
+  machine.repairs = judged_repairs(state, conditions, machine);
+  return judge::report_on(state.record, {.machine = std::move(machine)}, {.now = conditions});
 }
 
-void wait_for_fabric(const Host& host, probe::Seconds patience) {
+void wait_for_fabric(const Platform& platform, probe::Seconds patience) {
   const auto until = probe::after(patience);
-  for (bool first = true; probe::Clock::now() < until && fabric_is_down(host); first = false) {
-    if (first) host.voice.say("the NVSwitch fabric is not set up yet; waiting for it");
+  for (bool first = true; probe::Clock::now() < until && fabric_is_down(platform); first = false) {
+    if (first) platform.console.say("the NVSwitch fabric is not set up yet; waiting for it");
     std::this_thread::sleep_for(std::chrono::seconds(1));
   }
 }

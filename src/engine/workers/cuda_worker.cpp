@@ -11,7 +11,7 @@ namespace p2pdoctor::engine {
 probe::Role cuda_worker() {
   using namespace probe;
   Jobs jobs{{job::list_gpus,
-             [](Rig&, const Request& request) {
+             [](PeerContexts&, const Request& request) {
                size_queues(request);
                return as_listing(driver::ask_cuda());
              }},

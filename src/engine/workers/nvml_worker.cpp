@@ -7,10 +7,10 @@
 namespace p2pdoctor::engine {
 
 probe::Role nvml_worker() {
-  const auto list = [](probe::Rig&, const probe::Request&) {
+  const auto list = [](probe::PeerContexts&, const probe::Request&) {
     return probe::as_listing(driver::ask_nvml());
   };
-  const auto read = [](probe::Rig&, const probe::Request& request) {
+  const auto read = [](probe::PeerContexts&, const probe::Request& request) {
     return probe::Reply{.result = {.result = Outcome::pass},
                         .readings = driver::take_readings(request.words)};
   };

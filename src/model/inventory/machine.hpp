@@ -31,7 +31,7 @@ constexpr auto enum_names(Symptom /*unused*/) {
   return std::array{"hang", "corrupt", "slow", "unavailable", "error"};
 }
 
-// What the user demands of the machine. A shortfall is a problem.
+// What the user requires of the machine. A shortfall is a problem.
 struct Requirements {
   std::optional<int> gpus{};
   bool p2p = false;

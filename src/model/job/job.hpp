@@ -19,7 +19,7 @@ void insert_sorted(std::vector<T>& list, const T& value) {
   if (place == list.end() || *place != value) list.insert(place, value);
 }
 
-enum class SignKind {
+enum class MatchKind {
   other,  // of a later release
   // Each of these names its cause.
   duplicate_gpu,
@@ -89,7 +89,7 @@ enum class SignKind {
   no_rdma_device,
   inconclusive,  // a tool's summary is not "fine", and says no more
 };
-constexpr auto enum_names(SignKind /*unused*/) {
+constexpr auto enum_names(MatchKind /*unused*/) {
   return std::array{"other",
                     "duplicate-gpu",
                     "gpu-memory-full",
@@ -157,14 +157,14 @@ constexpr auto enum_names(SignKind /*unused*/) {
 }
 
 // All lines of one kind. The first is quoted.
-struct Sign {
-  SignKind kind = SignKind::other;
+struct LogMatch {
+  MatchKind kind = MatchKind::other;
   Evidence evidence{};
   std::vector<int> ranks{};  // that it is about, sorted
   std::vector<std::string> hosts{};
 
   [[nodiscard]] bool names_a_cause() const {
-    return kind >= SignKind::duplicate_gpu && kind <= SignKind::logged_event;
+    return kind >= MatchKind::duplicate_gpu && kind <= MatchKind::logged_event;
   }
   void fields(auto& field) {
     field("kind", kind);
@@ -192,7 +192,7 @@ struct Wait {
 };
 
 // The ranks of a process group that had got equally far when the job stopped.
-struct Headway {
+struct RankProgress {
   std::string group{};
   std::int64_t enqueued = 0;
   std::int64_t completed = 0;
@@ -222,13 +222,13 @@ struct Job {
   std::optional<Evidence> first_failure{};
   int size = 0;  // in ranks; at least one more than the highest that shows
   bool size_is_stated = false;
-  std::vector<Sign> signs{};
+  std::vector<LogMatch> signs{};
   std::vector<Wait> waits{};
-  std::vector<Headway> headway{};
+  std::vector<RankProgress> headway{};
   std::vector<JobHost> hosts{};
 
-  [[nodiscard]] const Sign* sign(SignKind kind) const {
-    const auto found = std::ranges::find(signs, kind, &Sign::kind);
+  [[nodiscard]] const LogMatch* sign(MatchKind kind) const {
+    const auto found = std::ranges::find(signs, kind, &LogMatch::kind);
     return found == signs.end() ? nullptr : &*found;
   }
   void fields(auto& field) {

@@ -36,7 +36,7 @@ struct FleetChanges {
   Hosts came{};
   Hosts went{};
   Hosts unchanged{};
-  Hosts without_figures{};  // the two reports have no bandwidth in common
+  Hosts without_measurements{};  // the two reports have no bandwidth in common
   std::vector<Damaged> damaged{};
   Fleet now{};
 
@@ -47,7 +47,7 @@ struct FleetChanges {
     field("came", came);
     field("went", went);
     field("unchanged", unchanged);
-    field("without_figures", without_figures);
+    field("without_figures", without_measurements);
     field("damaged", damaged);
     field("now", now);
   }

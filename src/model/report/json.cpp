@@ -46,9 +46,9 @@ void check_references(const Machine& machine) {
     expect_gpu(machine, path.gpu);
     if (std::ranges::find(machine.nics, path.nic, &Nic::name) == machine.nics.end())
       throw InputError("it has a path to a NIC that is not in its list");
-    for (const Measurement& figure : path.measurements) {
-      if (figure.from) expect_gpu(machine, *figure.from);
-      if (figure.to) expect_gpu(machine, *figure.to);
+    for (const Measurement& measurement : path.measurements) {
+      if (measurement.from) expect_gpu(machine, *measurement.from);
+      if (measurement.to) expect_gpu(machine, *measurement.to);
     }
   }
   for (const Group& group : machine.groups) {

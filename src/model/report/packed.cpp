@@ -34,9 +34,9 @@ Report for_packing(Report report) {
   report.changes.clear();
   report.summary = {.state = report.summary.state, .rows = report.summary.rows};
   std::erase_if(report.summary.rows, [](const SummaryRow& row) { return row.test.empty(); });
-  for (Measurement& figure : report.machine.measurements) {
-    figure.limit = figure.share = figure.spread = std::nullopt;
-    if (figure.value) figure.value = std::round(*figure.value * 100) / 100;
+  for (Measurement& measurement : report.machine.measurements) {
+    measurement.limit = measurement.share = measurement.spread = std::nullopt;
+    if (measurement.value) measurement.value = std::round(*measurement.value * 100) / 100;
   }
   return report;
 }

@@ -76,9 +76,9 @@ struct Baseline {
   std::string cpu_model{};
   std::vector<Card> cards{};
   std::vector<Count> counts{};
-  std::vector<Figure> figures{};
-  std::vector<Figure> nic_figures{};    // each GPU's lowest, since the names of NICs can change
-  std::vector<std::string> due{};       // the tests that the command sets out to measure
+  std::vector<Figure> measurements{};
+  std::vector<Figure> nic_measurements{};  // each GPU's lowest, since the names of NICs can change
+  std::vector<std::string> due{};          // the tests that the command sets out to measure
   std::vector<std::string> left_out{};  // what the report shows, or lacks, and no command compares
 
   void fields(auto& field) {
@@ -88,8 +88,8 @@ struct Baseline {
     field("cpu_model", cpu_model);
     field("cards", cards);
     field("counts", counts);
-    field("figures", figures);
-    field.if_present("nic_figures", nic_figures);
+    field("figures", measurements);
+    field.if_present("nic_figures", nic_measurements);
     field("due", due);
     field("left_out", left_out);
   }

@@ -67,9 +67,9 @@ std::vector<Benchmark> list_benchmarks() {
     if (swept.is_bandwidth()) cases.push_back(swept);
   }
 
-  add(benchmark::brief_host, Method::engine, Series::brief).shape = Shape::host;
+  add(benchmark::quick_host, Method::engine, Series::quick).shape = Shape::host;
   cases.back().reads = true;
-  add(benchmark::brief_peer, Method::engine, Series::brief);
+  add(benchmark::quick_peer, Method::engine, Series::quick);
 
   add(benchmark::stress_write, Method::engine, Series::load);
   add("stress_read_ce", Method::engine, Series::load).reads = true;

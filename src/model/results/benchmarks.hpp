@@ -12,7 +12,7 @@ enum class Shape {
   local,     // within one GPU
   nic,       // from one GPU through a NIC and back
   pair,
-  all_to_one,  // every peer accesses one GPU; the figure is their total
+  all_to_one,  // every peer accesses one GPU; the measurement is their total
   one_to_all,
 };
 
@@ -33,7 +33,7 @@ enum class Method {
 
 enum class Series {
   listed,   // what `bench --list` names
-  brief,    // what `check` adds
+  quick,    // what `check` adds
   sweep,    // a listed one, repeated at many sizes
   load,     // what `stress` measures, with all links busy
   nic,      // what is measured on a path to a NIC, and listed with that path
@@ -49,7 +49,7 @@ struct Benchmark {
   bool two_way = false;
   bool staged = false;  // with peer access off
   Series series = Series::listed;
-  bool summed = false;  // the figure adds up both directions
+  bool summed = false;  // the measurement adds up both directions
 
   [[nodiscard]] bool between_gpus() const { return shape >= Shape::pair; }
   [[nodiscard]] bool with_host() const { return shape <= Shape::all_host; }
@@ -68,8 +68,8 @@ struct Benchmark {
 
 // The ones that are chosen or quoted on their own.
 namespace benchmark {
-constexpr std::string_view brief_host = "brief_host_copy";
-constexpr std::string_view brief_peer = "brief_peer_copy";
+constexpr std::string_view quick_host = "brief_host_copy";
+constexpr std::string_view quick_peer = "brief_peer_copy";
 constexpr std::string_view peer_read = "device_to_device_memcpy_read_ce";
 constexpr std::string_view peer_write = "device_to_device_memcpy_write_ce";
 constexpr std::string_view peer_two_way = "device_to_device_bidirectional_memcpy_write_ce";

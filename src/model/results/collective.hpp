@@ -66,7 +66,7 @@ struct Collective {
   Variables environment{};  // the user's own settings
   bool control = false;     // it only helps to explain a failure
   int run = 0;              // which ties it to that failure
-  std::vector<Sign> signs{};
+  std::vector<LogMatch> signs{};
   std::string tested_at{};
 
   [[nodiscard]] bool passed() const { return result == Outcome::pass; }

@@ -6,7 +6,7 @@
 
 namespace p2pdoctor {
 
-std::string ProbeResult::story() const {
+std::string ProbeResult::description() const {
   constexpr std::array deliveries{"delivered zeros",
                                   "delivered all ones",
                                   "left its destination untouched",

@@ -53,7 +53,7 @@ struct ProbeResult {
   [[nodiscard]] bool passed() const { return result == Outcome::pass; }
   [[nodiscard]] bool failed() const { return !passed() && result != Outcome::skipped; }
   // One clause for people: "kernel-read delivered zeros (512 words, from byte 0)".
-  [[nodiscard]] std::string story() const;
+  [[nodiscard]] std::string description() const;
 
   void fields(auto& field) {
     field("name", name);

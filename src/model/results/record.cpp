@@ -37,7 +37,7 @@ Result untested(Subject subject, Reason reason) {
 
 Order Record::next_order() const {
   return std::max({microseconds_now(), results.empty() ? 0 : results.back()->order + 1,
-                   sightings.empty() ? 0 : sightings.back().order + 1});
+                   fatal_events.empty() ? 0 : fatal_events.back().order + 1});
 }
 
 void Record::merge(const Record& other) {
@@ -47,8 +47,8 @@ void Record::merge(const Record& other) {
         return a->probe.name == b->probe.name && a->subject == b->subject;
       });
   merge_in_order(
-      sightings, other.sightings, [](const Sighting& sighting) { return sighting.order; },
-      [](const Sighting& a, const Sighting& b) { return a.event.repeats(b.event); });
+      fatal_events, other.fatal_events, [](const FatalEvent& fatal) { return fatal.order; },
+      [](const FatalEvent& a, const FatalEvent& b) { return a.event.repeats(b.event); });
 }
 
 }  // namespace p2pdoctor

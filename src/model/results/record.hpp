@@ -20,7 +20,8 @@ struct Result {
   Subject subject{};
   ProbeResult probe{};  // without a name, it says why nothing was tested
   Coverage covered{};
-  std::optional<Measurement> figure{};  // of a benchmark; the subject stands for its from and to
+  std::optional<Measurement>
+      measurement{};            // of a benchmark; the subject stands for its from and to
   std::vector<Part> culprit{};  // the GPU or pair that a failure among several was traced to
   Order order = 0;
   std::string time{};  // when its run began
@@ -56,7 +57,7 @@ Result untested(Subject subject, Reason reason);
 using ResultRef = std::shared_ptr<const Result>;
 
 // A fatal event, and when it was first seen.
-struct Sighting {
+struct FatalEvent {
   Event event{};
   std::string boot{};
   Order order = 0;
@@ -70,7 +71,7 @@ struct Sighting {
 
 struct Record {
   std::vector<ResultRef> results{};  // oldest first, as are the sightings
-  std::vector<Sighting> sightings{};
+  std::vector<FatalEvent> fatal_events{};
 
   [[nodiscard]] Order next_order() const;  // later than all that it holds
   void merge(const Record& other);         // what both hold is kept once

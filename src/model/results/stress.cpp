@@ -6,7 +6,7 @@
 
 namespace p2pdoctor {
 
-std::string ErrorRate::story() const {
+std::string ErrorRate::description() const {
   return fmt::format(
       "{} on {} climbed by {} under load, and by {} in its worst minute; {}", name_of(counter),
       device.text(), count, worst_minute,

@@ -73,7 +73,7 @@ struct ErrorRate {
   [[nodiscard]] bool warns() const { return static_cast<double>(worst_minute) > warns_above; }
   [[nodiscard]] bool fails() const { return static_cast<double>(worst_minute) > fails_above; }
   [[nodiscard]] bool of_nvlink() const { return counter >= Counter::nvlink_replays; }
-  [[nodiscard]] std::string story() const;
+  [[nodiscard]] std::string description() const;
   void set_limits(const Gpu& its_gpu);
 
   void fields(auto& field) {
@@ -107,7 +107,7 @@ struct Curve {
 struct Stress {
   double planned = 0;  // seconds
   double seconds = 0;
-  bool complete = false;        // it ran its time, and every wave at least once
+  bool complete = false;        // it ran its time, and every round at least once
   std::int64_t bytes = 0;       // moved and checked
   std::vector<Curve> speeds{};  // GB/s; without `to`, of the host link
   std::vector<Curve> errors{};  // of all counters

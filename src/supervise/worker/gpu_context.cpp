@@ -15,13 +15,13 @@ std::size_t capacity_for(std::size_t free_bytes) {
 
 }  // namespace
 
-struct Station::HostPage {
+struct GpuContext::HostPage {
   kernels::Tally zeros;
   kernels::Tally tally;
   kernels::Meeting meeting_place;
 };
 
-Station::Station(int ordinal, driver::Context::Kind kind, std::size_t capacity)
+GpuContext::GpuContext(int ordinal, driver::Context::Kind kind, std::size_t capacity)
     : context_(ordinal, kind),
       capacity_(capacity > 0 ? capacity : capacity_for(context_.free_memory())),
       source_(context_.allocate(capacity_ + 2 * guard_bytes)),
@@ -31,38 +31,40 @@ Station::Station(int ordinal, driver::Context::Kind kind, std::size_t capacity)
   host_page() = {};
 }
 
-Station::HostPage& Station::host_page() const { return *static_cast<HostPage*>(host_page_.get()); }
+GpuContext::HostPage& GpuContext::host_page() const {
+  return *static_cast<HostPage*>(host_page_.get());
+}
 
-kernels::Meeting& Station::meeting_place() const { return host_page().meeting_place; }
+kernels::Meeting& GpuContext::meeting_place() const { return host_page().meeting_place; }
 
-void Station::start_fill(Address buffer, const Layout& layout) const {
+void GpuContext::start_fill(Address buffer, const Layout& layout) const {
   context_.launch("fill", context_.full_grid(), kernels::PatternArgs{buffer, layout, 0});
 }
 
-void Station::fill(Address buffer, const Layout& layout) const {
+void GpuContext::fill(Address buffer, const Layout& layout) const {
   start_fill(buffer, layout);
   context_.wait();
 }
 
-void Station::fill_source(Address buffer, const Layout& layout) const {
+void GpuContext::fill_source(Address buffer, const Layout& layout) const {
   fill(buffer, {layout.words, 0, layout.words, layout.key, layout.poison_key});
 }
 
-void Station::poison(Address buffer, const Layout& layout) const {
+void GpuContext::poison(Address buffer, const Layout& layout) const {
   fill(buffer, {layout.words, 0, 0, layout.key, layout.poison_key});
 }
 
-void Station::check(Address buffer, const Layout& layout) const {
+void GpuContext::check(Address buffer, const Layout& layout) const {
   start_check(buffer, layout);
   finish_check(buffer, layout);
 }
 
-void Station::start_check(Address buffer, const Layout& layout) const {
+void GpuContext::start_check(Address buffer, const Layout& layout) const {
   clear_tally();
   context_.launch("check", context_.full_grid(), kernels::PatternArgs{buffer, layout, tally()});
 }
 
-void Station::finish_check(Address buffer, const Layout& layout) const {
+void GpuContext::finish_check(Address buffer, const Layout& layout) const {
   const kernels::Tally counted = read_tally(context_.full_grid().blocks);
   if (counted.wrong == 0) return;
   check_on_host(layout, download(buffer, layout));
@@ -70,7 +72,7 @@ void Station::finish_check(Address buffer, const Layout& layout) const {
   throw ProbeEnded(describe_word(layout, counted.sample_index, counted.sample_word, counted.wrong));
 }
 
-std::vector<kernels::u64> Station::download(Address buffer, const Layout& layout) const {
+std::vector<kernels::u64> GpuContext::download(Address buffer, const Layout& layout) const {
   std::vector<kernels::u64> words(layout.words);
   context_.use();
   driver::cuda().copy_anywhere(words.data(), buffer, words.size() * 8, context_.stream());
@@ -78,20 +80,20 @@ std::vector<kernels::u64> Station::download(Address buffer, const Layout& layout
   return words;
 }
 
-void Station::upload(Address buffer, const std::vector<kernels::u64>& words) const {
+void GpuContext::upload(Address buffer, const std::vector<kernels::u64>& words) const {
   context_.use();
   driver::cuda().copy_to_device(buffer, words.data(), words.size() * 8, context_.stream());
   context_.wait();
 }
 
-void Station::clear_tally() const {
+void GpuContext::clear_tally() const {
   host_page().tally = {};
   context_.use();
   driver::cuda().copy_to_device(tally(), &host_page().zeros, sizeof(kernels::Tally),
                                 context_.stream());
 }
 
-kernels::Tally Station::read_tally(unsigned blocks) const {
+kernels::Tally GpuContext::read_tally(unsigned blocks) const {
   context_.use();
   driver::cuda().copy_to_host(&host_page().tally, tally(), sizeof(kernels::Tally),
                               context_.stream());

@@ -34,13 +34,13 @@ class ProbeEnded : public std::runtime_error {
 };
 
 // One GPU with its buffers. Its methods touch only the memory they are given, with its own kernels.
-class Station {
+class GpuContext {
  public:
   static constexpr unsigned mailboxes = guard_bytes / 2 / kernels::mailbox_bytes;
 
   // Without a capacity, it takes a small part of what is free.
-  explicit Station(int ordinal, driver::Context::Kind kind = driver::Context::Kind::own,
-                   std::size_t capacity = 0);
+  explicit GpuContext(int ordinal, driver::Context::Kind kind = driver::Context::Kind::own,
+                      std::size_t capacity = 0);
 
   [[nodiscard]] const driver::Context& context() const { return context_; }
   [[nodiscard]] std::size_t capacity() const {

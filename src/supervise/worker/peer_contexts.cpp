@@ -4,18 +4,18 @@
 
 namespace p2pdoctor::probe {
 
-Station& Rig::station(const Slot& slot) {
+GpuContext& PeerContexts::station(const Slot& slot) {
   return stations_.try_emplace(slot.index, slot.ordinal).first->second;
 }
 
-void Rig::connect(const Request& request) {
+void PeerContexts::connect(const Request& request) {
   std::vector<PairId> links;
   links.reserve(request.gpus.size());
   for (const Slot& slot : request.gpus) links.push_back({request.gpus.front().index, slot.index});
   connect(request, links);
 }
 
-void Rig::connect(const Request& request, const std::vector<PairId>& links) {
+void PeerContexts::connect(const Request& request, const std::vector<PairId>& links) {
   // Contexts on one GPU cannot be peers, and reach each other's memory all the same.
   if (request.loopback) return;
   std::set<std::pair<int, int>> wanted;
@@ -41,7 +41,7 @@ void Rig::connect(const Request& request, const std::vector<PairId>& links) {
   connected_ = wanted;
 }
 
-void Rig::disconnect() {
+void PeerContexts::disconnect() {
   peerings_.clear();
   connected_.clear();
 }
@@ -58,10 +58,10 @@ Layout layout_for(const Request& request, unsigned stream, unsigned round, std::
           key(round % kernels::poison_round), key(kernels::poison_round)};
 }
 
-Trial::Trial(Rig& rig, const Request& request, Probe probe)
+Trial::Trial(PeerContexts& contexts, const Request& request, Probe probe)
     : request_(request),
-      from_(rig.station(request.gpus.front())),
-      to_(rig.station(request.gpus.back())),
+      from_(contexts.station(request.gpus.front())),
+      to_(contexts.station(request.gpus.back())),
       probe_(probe),
       round_(static_cast<unsigned>(request.round)) {}
 
@@ -75,13 +75,14 @@ Layout Trial::next_layout(std::size_t bytes, unsigned skew) {
 }
 
 // The GPU that starts the copy comes last: where contexts take turns, each change costs time.
-void Trial::prepare(const Station& sender, const Station& receiver, const Layout& layout) const {
+void Trial::prepare(const GpuContext& sender, const GpuContext& receiver,
+                    const Layout& layout) const {
   if (&sender == &from_) receiver.poison(receiver.target(), layout);
   sender.fill_source(sender.source(), layout);
   if (&sender != &from_) receiver.poison(receiver.target(), layout);
 }
 
-void Trial::verify(const Station& owner, Address buffer, const Layout& layout) {
+void Trial::verify(const GpuContext& owner, Address buffer, const Layout& layout) {
   owner.check(buffer, layout);
   checked_bytes_ += static_cast<std::int64_t>((layout.end - layout.begin) * 8);
 }

@@ -10,9 +10,9 @@
 namespace p2pdoctor::probe {
 
 // A worker's GPUs and the peer access between them.
-class Rig {
+class PeerContexts {
  public:
-  Station& station(const Slot& slot);
+  GpuContext& station(const Slot& slot);
 
   // Turns access on both ways between the request's first GPU and each of the others, and off
   // everywhere else: a GPU may have only eight peers at a time.
@@ -24,7 +24,7 @@ class Rig {
   driver::Owned<Address>& imported() { return imported_; }
 
  private:
-  std::map<int, Station> stations_;
+  std::map<int, GpuContext> stations_;
   std::set<std::pair<int, int>> connected_;
   std::vector<driver::Owned<driver::Handle>> peerings_;
   driver::Owned<Address> imported_;
@@ -42,24 +42,24 @@ constexpr std::size_t first_contact_bytes = 4096;
 // One probe's run on a pair, or on one GPU as both ends.
 class Trial {
  public:
-  Trial(Rig& rig, const Request& request, Probe probe);
+  Trial(PeerContexts& contexts, const Request& request, Probe probe);
 
-  [[nodiscard]] const Station& from() const { return from_; }
-  [[nodiscard]] const Station& to() const { return to_; }
+  [[nodiscard]] const GpuContext& from() const { return from_; }
+  [[nodiscard]] const GpuContext& to() const { return to_; }
   [[nodiscard]] std::array<std::size_t, 2> sizes() const;
 
   // Fresh data for the next transfer. A skew starts it that many words late.
   Layout next_layout(std::size_t bytes, unsigned skew = 0);
-  void prepare(const Station& sender, const Station& receiver, const Layout& layout) const;
-  void verify(const Station& owner, Address buffer, const Layout& layout);
+  void prepare(const GpuContext& sender, const GpuContext& receiver, const Layout& layout) const;
+  void verify(const GpuContext& owner, Address buffer, const Layout& layout);
   [[nodiscard]] Reply passed() const {
     return {{.result = Outcome::pass, .bytes = checked_bytes_}};
   }
 
  private:
   const Request& request_;
-  const Station& from_;
-  const Station& to_;
+  const GpuContext& from_;
+  const GpuContext& to_;
   Probe probe_;
   unsigned round_;
   std::int64_t checked_bytes_ = 0;

@@ -80,10 +80,10 @@ void size_queues(const Request& request) {
   if (request.one_queue) ::setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
 }
 
-Reply open_gpu(Rig& rig, const Request& request) {
+Reply open_gpu(PeerContexts& contexts, const Request& request) {
   size_queues(request);
   return {.result = {.result = Outcome::pass},
-          .size = static_cast<std::int64_t>(rig.station(request.gpus.front()).capacity())};
+          .size = static_cast<std::int64_t>(contexts.station(request.gpus.front()).capacity())};
 }
 
 Reply as_listing(Machine machine) {
@@ -94,13 +94,13 @@ void serve(const Jobs& jobs) {
   const Descriptor socket(worker_socket_fd);
 
   std::signal(SIGPIPE, SIG_IGN);
-  Rig rig;
+  PeerContexts contexts;
   while (const auto line = next_line()) {
     // An empty line is goodbye. The driver frees everything faster at exit than we could.
     if (line->starts_with('\n')) ::_exit(0);
     const Request request = request_from(*line);
     if (last_words.empty()) outlive_nobody(request.run);
-    const Reply reply = caught([&] { return jobs.at(request.job)(rig, request); });
+    const Reply reply = caught([&] { return jobs.at(request.job)(contexts, request); });
     if (!socket.write_all(to_line(reply))) break;
   }
   on_supervisor_death(0);

@@ -9,7 +9,7 @@
 
 namespace p2pdoctor::probe {
 
-using Jobs = std::map<std::string_view, std::function<Reply(Rig&, const Request&)>>;
+using Jobs = std::map<std::string_view, std::function<Reply(PeerContexts&, const Request&)>>;
 
 // A kind of worker, and the requests that it answers.
 struct Role {
@@ -21,7 +21,7 @@ struct Role {
 Reply caught(const std::function<Reply()>& job);
 
 void size_queues(const Request& request);  // before CUDA starts
-Reply open_gpu(Rig& rig, const Request& request);
+Reply open_gpu(PeerContexts& contexts, const Request& request);
 Reply as_listing(Machine machine);
 
 // A worker process's whole life: it answers requests until the supervisor hangs up.

@@ -9,7 +9,7 @@ namespace p2pdoctor::bench {
 
 using driver::Address;
 using driver::Handle;
-using probe::Station;
+using probe::GpuContext;
 
 // One place that data can be: a GPU's memory, or the host memory that is pinned beside it.
 struct Place {
@@ -30,17 +30,18 @@ struct Lane {
 };
 
 // The memory, streams and events of a worker's benchmarks. They are made once and lent to each.
-class Workshop {
+class BenchBuffers {
  public:
   // Takes back all that is lent, and makes sure of this much at each place.
-  void prepare(probe::Rig& rig, const std::vector<std::pair<Place, std::size_t>>& needs);
-  [[nodiscard]] std::size_t room_at(probe::Rig& rig, const Place& place) const;
+  void prepare(probe::PeerContexts& contexts,
+               const std::vector<std::pair<Place, std::size_t>>& needs);
+  [[nodiscard]] std::size_t room_at(probe::PeerContexts& contexts, const Place& place) const;
 
   Address lend(const Place& place, std::size_t bytes);
-  const Lane& lend_lane(probe::Rig& rig, const probe::Slot& gpu);
+  const Lane& lend_lane(probe::PeerContexts& contexts, const probe::Slot& gpu);
 
   // The word in host memory that gate kernels wait on.
-  volatile unsigned long long& gate(const Station& any);
+  volatile unsigned long long& gate(const GpuContext& any);
 
  private:
   struct Arena {

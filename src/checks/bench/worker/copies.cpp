@@ -11,8 +11,8 @@ namespace {
 using driver::cuda;
 using probe::guard_bytes;
 
-// Twice the GPU's L2 cache or more, so that no figure is the cache's. A full GPU gets less.
-std::size_t usual_bytes(const Station& station) {
+// Twice the GPU's L2 cache or more, so that no measurement is the cache's. A full GPU gets less.
+std::size_t usual_bytes(const GpuContext& station) {
   const auto cache = static_cast<std::size_t>(station.context().attribute(driver::cu::l2_bytes));
   return std::clamp(std::bit_ceil(2 * cache), station.capacity(), 4 * station.capacity());
 }
@@ -20,7 +20,7 @@ std::size_t usual_bytes(const Station& station) {
 // Beside writes to the host, reads from it are slower and less steady with large buffers, while
 // with small ones a copy's start and end cost several percent. Over a coherent link the GPU's own
 // cache might answer instead, so that keeps the usual size.
-std::size_t two_way_bytes(const Station& station, const Benchmark& which) {
+std::size_t two_way_bytes(const GpuContext& station, const Benchmark& which) {
   const bool by_kernel = which.method == Method::kernel;
   if (station.context().attribute(driver::cu::coherent_host) != 0 || !(by_kernel || which.reads))
     return usual_bytes(station);
@@ -58,17 +58,18 @@ void Copies::choose_size(const std::vector<Flow>& flows, const probe::Request& r
     for (const Place& place : {flow.source, flow.destination})
       ++slices.try_emplace(place.key(), place, 0).first->second.second;
   }
-  const Station& subject = rig_.station(request.gpus.front());
+  const GpuContext& subject = contexts_.station(request.gpus.front());
   const bool fast =
       case_.shape == Shape::local || request.over_nvlink;  // a copy should last a millisecond or so
   bytes_ = request.bytes > 0 ? static_cast<std::size_t>(request.bytes)
                              : usual_bytes(subject) * (fast ? 4 : 1);
   if (case_.two_way && case_.with_host() && request.bytes <= 0)
     bytes_ = two_way_bytes(subject, case_);
-  if (case_.series == Series::brief) bytes_ = std::min(subject.capacity(), 16 * probe::mebibyte);
+  if (case_.series == Series::quick) bytes_ = std::min(subject.capacity(), 16 * probe::mebibyte);
   if (case_.method == Method::tiny_copies) bytes_ = 16;
   for (const auto& [key, use] : slices) {
-    while (bytes_ > guard_bytes && use.second * slice_bytes() > workshop_.room_at(rig_, use.first))
+    while (bytes_ > guard_bytes &&
+           use.second * slice_bytes() > buffers_.room_at(contexts_, use.first))
       bytes_ = bytes_ / 2 / 16 * 16;
   }
   // Short copies are repeated, since events resolve only about a microsecond.
@@ -77,16 +78,16 @@ void Copies::choose_size(const std::vector<Flow>& flows, const probe::Request& r
   std::vector<std::pair<Place, std::size_t>> needs;
   needs.reserve(slices.size());
   // Pinning is slow, so room for a two-way case is pinned at once.
-  const std::size_t least_host_slices = case_.series == Series::brief ? 1 : 2;
+  const std::size_t least_host_slices = case_.series == Series::quick ? 1 : 2;
   for (const auto& [key, use] : slices)
     needs.emplace_back(
         use.first, std::max(use.second, use.first.host ? least_host_slices : 1) * slice_bytes());
-  workshop_.prepare(rig_, needs);
+  buffers_.prepare(contexts_, needs);
 }
 
-Copies::Copies(probe::Rig& rig, Workshop& workshop, const probe::Request& request,
+Copies::Copies(probe::PeerContexts& contexts, BenchBuffers& buffers, const probe::Request& request,
                const Benchmark& which)
-    : rig_(rig), workshop_(workshop), case_(which) {
+    : contexts_(contexts), buffers_(buffers), case_(which) {
   choose_size(flows_of(which, request.gpus), request);
 }
 
@@ -95,15 +96,15 @@ void Copies::fill(const probe::Request& request) {
   for (const Flow& flow : flows_of(case_, request.gpus)) {
     const Track& track = tracks_.emplace_back(Track{
         flow, probe::layout_for(request, probe::bench_stream, round++, bytes_),
-        workshop_.lend(flow.source, slice_bytes()), workshop_.lend(flow.destination, slice_bytes()),
-        &workshop_.lend_lane(rig_, flow.starter)});
-    rig_.station(flow.source.gpu).fill_source(track.source, track.layout);
+        buffers_.lend(flow.source, slice_bytes()), buffers_.lend(flow.destination, slice_bytes()),
+        &buffers_.lend_lane(contexts_, flow.starter)});
+    contexts_.station(flow.source.gpu).fill_source(track.source, track.layout);
   }
 }
 
 // The cases that only read or only write.
 void Copies::touch(const Track& track, bool warm_up) const {
-  const Station& station = rig_.station(track.flow.starter);
+  const GpuContext& station = contexts_.station(track.flow.starter);
   const probe::Layout& layout = track.layout;
   const bool reads = case_.method == Method::loads;
   const std::size_t words = (warm_up ? warm_up_bytes() : bytes_) / 8;
@@ -117,7 +118,7 @@ void Copies::touch(const Track& track, bool warm_up) const {
 }
 
 void Copies::check(const Track& track) const {
-  const Station& owner = rig_.station(track.flow.destination.gpu);
+  const GpuContext& owner = contexts_.station(track.flow.destination.gpu);
   if (case_.method != Method::loads) return owner.check(track.destination, track.layout);
   const kernels::Tally tally =
       owner.read_tally(stretch_grid(warm_up_bytes()).blocks +
@@ -137,7 +138,7 @@ void Copies::copy(const Track& track, bool warm_up) const {
   };
   const kernels::CopyArgs args = args_of(track);
   const Flow& flow = track.flow;
-  const driver::Context& context = rig_.station(flow.starter).context();
+  const driver::Context& context = contexts_.station(flow.starter).context();
   Handle stream = track.lane->stream.get();
   if (paired_in_one_kernel()) {
     const kernels::CopyArgs other = args_of(*std::next(&track));
@@ -159,18 +160,18 @@ void Copies::copy(const Track& track, bool warm_up) const {
   } else if (case_.shape == Shape::local) {
     cuda().copy_on_device(args.destination, args.source, args.bytes, stream);
   } else {
-    cuda().copy_peer(args.destination, rig_.station(flow.destination.gpu).context().handle(),
-                     args.source, rig_.station(flow.source.gpu).context().handle(), args.bytes,
+    cuda().copy_peer(args.destination, contexts_.station(flow.destination.gpu).context().handle(),
+                     args.source, contexts_.station(flow.source.gpu).context().handle(), args.bytes,
                      stream);
   }
 }
 
 void Copies::enqueue(const Track& track, unsigned long long gate_value) {
-  const Station& station = rig_.station(track.flow.starter);
+  const GpuContext& station = contexts_.station(track.flow.starter);
   Handle stream = track.lane->stream.get();
   station.context().launch(
       "gate", {1, 1},
-      kernels::GateArgs{reinterpret_cast<Address>(&workshop_.gate(station)), gate_value, 1 << 20},
+      kernels::GateArgs{reinterpret_cast<Address>(&buffers_.gate(station)), gate_value, 1 << 20},
       stream);
   copy(track, true);
   cuda().event_record(track.lane->start.get(), stream);
@@ -179,13 +180,13 @@ void Copies::enqueue(const Track& track, unsigned long long gate_value) {
   cuda().event_record(track.lane->end.get(), stream);
 }
 
-double Copies::figure() const {
+double Copies::measurement() const {
   double longest = 0;
   double copies = 0;
   for (const Track& track : tracks_) {
     if (!track.flow.timed) continue;
     float milliseconds = 0;
-    rig_.station(track.flow.starter).context().use();
+    contexts_.station(track.flow.starter).context().use();
     cuda().event_elapsed(&milliseconds, track.lane->start.get(), track.lane->end.get());
     longest = std::max(longest, milliseconds / 1e3);
     copies += repeats_;
@@ -197,7 +198,7 @@ double Copies::figure() const {
 
 double Copies::sample(const std::function<void()>& meanwhile) {
   for (const Track& track : tracks_) {
-    const Station& owner = rig_.station(track.flow.destination.gpu);
+    const GpuContext& owner = contexts_.station(track.flow.destination.gpu);
     if (case_.method == Method::loads) {
       owner.clear_tally();
       owner.context().wait();
@@ -205,14 +206,15 @@ double Copies::sample(const std::function<void()>& meanwhile) {
       owner.poison(track.destination, track.layout);
     }
   }
-  volatile unsigned long long& gate = workshop_.gate(rig_.station(tracks_.front().flow.starter));
+  volatile unsigned long long& gate =
+      buffers_.gate(contexts_.station(tracks_.front().flow.starter));
   const unsigned long long open = gate + 1;
   for (std::size_t i = 0; i < tracks_.size(); i += paired_in_one_kernel() ? 2U : 1U)
     enqueue(tracks_[i], open);
   gate = open;
   if (meanwhile) meanwhile();
   for (const Track& track : tracks_) {
-    rig_.station(track.flow.starter).context().use();
+    contexts_.station(track.flow.starter).context().use();
     cuda().stream_wait(track.lane->stream.get());
   }
   for (const Track& track : tracks_) {
@@ -220,7 +222,7 @@ double Copies::sample(const std::function<void()>& meanwhile) {
     check(track);
   }
   being_checked_.reset();
-  return figure();
+  return measurement();
 }
 
 // One flow's stray writes can spoil another's destination, so each is tried on its own.
@@ -232,7 +234,7 @@ std::optional<Flow> Copies::find_culprit(const ProbeResult& failure) {
     track.flow.timed = true;
     tracks_ = {track};
     try {
-      rig_.station(track.flow.source.gpu).fill_source(track.source, track.layout);
+      contexts_.station(track.flow.source.gpu).fill_source(track.source, track.layout);
       sample();
     } catch (const probe::ProbeEnded&) {
       return being_checked_;

@@ -7,7 +7,7 @@ namespace p2pdoctor::bench {
 // A case's copies, set up with their buffers and ready to be timed again and again.
 class Copies {
  public:
-  Copies(probe::Rig& rig, Workshop& workshop, const probe::Request& request,
+  Copies(probe::PeerContexts& contexts, BenchBuffers& buffers, const probe::Request& request,
          const Benchmark& which);
 
   [[nodiscard]] std::size_t bytes() const { return bytes_; }  // of one copy
@@ -38,10 +38,10 @@ class Copies {
   void check(const Track& track) const;
   void copy(const Track& track, bool warm_up) const;
   void enqueue(const Track& track, unsigned long long gate_value);
-  [[nodiscard]] double figure() const;
+  [[nodiscard]] double measurement() const;
 
-  probe::Rig& rig_;
-  Workshop& workshop_;
+  probe::PeerContexts& contexts_;
+  BenchBuffers& buffers_;
   const Benchmark& case_;
   std::size_t bytes_ = 0;
   int repeats_ = 1;

@@ -13,10 +13,10 @@ struct Timed {
 };
 
 // Times the kernel that `launch` starts, of which one block reports.
-Timed time_hops(Workshop& workshop, const Station& station, const Lane& lane,
+Timed time_hops(BenchBuffers& buffers, const GpuContext& station, const Lane& lane,
                 const std::function<void()>& launch) {
   const driver::Context& context = station.context();
-  volatile unsigned long long& gate = workshop.gate(station);
+  volatile unsigned long long& gate = buffers.gate(station);
   const unsigned long long open = gate + 1;
   station.clear_tally();
   context.launch("gate", {1, 1},
@@ -33,7 +33,7 @@ Timed time_hops(Workshop& workshop, const Station& station, const Lane& lane,
 
 }  // namespace
 
-std::vector<double> chase_latencies(probe::Rig& rig, Workshop& workshop,
+std::vector<double> chase_latencies(probe::PeerContexts& contexts, BenchBuffers& buffers,
                                     const probe::Request& request, const Benchmark& which) {
   constexpr unsigned samples = 12;
   constexpr unsigned words_per_sample =
@@ -41,18 +41,18 @@ std::vector<double> chase_latencies(probe::Rig& rig, Workshop& workshop,
   const Place far{request.gpus.back(), !which.between_gpus()};
   const probe::Layout layout = probe::layout_for(request, probe::bench_stream, 0,
                                                  std::size_t{samples} * words_per_sample * 8);
-  workshop.prepare(rig, {{far, layout.words * 8}});
-  const Address buffer = workshop.lend(far, layout.words * 8);
-  rig.station(far.gpu).fill(buffer, layout);
+  buffers.prepare(contexts, {{far, layout.words * 8}});
+  const Address buffer = buffers.lend(far, layout.words * 8);
+  contexts.station(far.gpu).fill(buffer, layout);
 
-  const Station& reader = rig.station(request.gpus.front());
+  const GpuContext& reader = contexts.station(request.gpus.front());
   const driver::Context& context = reader.context();
-  const Lane& lane = workshop.lend_lane(rig, request.gpus.front());
+  const Lane& lane = buffers.lend_lane(contexts, request.gpus.front());
   const unsigned multiprocessors = context.full_grid().blocks / 2;
   std::vector<double> latencies;
   for (unsigned sample = 0; sample < samples; ++sample) {
     // Each sample reads lines that none has read before, so no cache can answer.
-    const auto [nanoseconds, tally] = time_hops(workshop, reader, lane, [&] {
+    const auto [nanoseconds, tally] = time_hops(buffers, reader, lane, [&] {
       context.launch(which.needs_tma() ? "chase_bulk" : "chase", {multiprocessors, 1},
                      kernels::ChaseArgs{buffer, layout, reader.tally(),
                                         layout.begin + sample * words_per_sample, hops,
@@ -66,23 +66,23 @@ std::vector<double> chase_latencies(probe::Rig& rig, Workshop& workshop,
   return latencies;
 }
 
-std::vector<double> counted_latencies(probe::Rig& rig, Workshop& workshop,
+std::vector<double> counted_latencies(probe::PeerContexts& contexts, BenchBuffers& buffers,
                                       const probe::Request& request) {
   constexpr unsigned samples = 5;
   constexpr std::size_t bytes = std::size_t{hops} * 16;
   constexpr std::size_t guarded_bytes = bytes + 2 * probe::guard_bytes;
   const Place far{request.gpus.back()};
-  workshop.prepare(rig, {{far, guarded_bytes + probe::guard_bytes}});
-  const Address buffer = workshop.lend(far, guarded_bytes);
-  const Address counter = workshop.lend(far, probe::guard_bytes);
-  const Station& owner = rig.station(far.gpu);
-  const Station& writer = rig.station(request.gpus.front());
-  const Lane& lane = workshop.lend_lane(rig, request.gpus.front());
+  buffers.prepare(contexts, {{far, guarded_bytes + probe::guard_bytes}});
+  const Address buffer = buffers.lend(far, guarded_bytes);
+  const Address counter = buffers.lend(far, probe::guard_bytes);
+  const GpuContext& owner = contexts.station(far.gpu);
+  const GpuContext& writer = contexts.station(request.gpus.front());
+  const Lane& lane = buffers.lend_lane(contexts, request.gpus.front());
   std::vector<double> latencies;
   for (unsigned sample = 0; sample < samples; ++sample) {
     const probe::Layout layout = probe::layout_for(request, probe::bench_stream, sample, bytes);
     owner.poison(buffer, layout);
-    const auto [nanoseconds, tally] = time_hops(workshop, writer, lane, [&] {
+    const auto [nanoseconds, tally] = time_hops(buffers, writer, lane, [&] {
       const kernels::StretchArgs data{buffer + layout.begin * 8, layout.key, layout.begin,
                                       bytes / 8, writer.tally()};
       writer.context().launch("write_counted", {1, 1},

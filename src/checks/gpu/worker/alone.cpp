@@ -3,9 +3,9 @@
 namespace p2pdoctor::probe {
 
 // The host checks here too, so that the kernels that judge every pair are themselves judged once.
-Reply probe_alone(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::alone);
-  const Station& gpu = trial.from();
+Reply probe_alone(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::alone);
+  const GpuContext& gpu = trial.from();
 
   const Layout small = trial.next_layout(std::min(mebibyte, gpu.capacity()));
   gpu.fill(gpu.source(), small);

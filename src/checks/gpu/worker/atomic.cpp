@@ -2,11 +2,11 @@
 
 namespace p2pdoctor::probe {
 
-Reply probe_atomic(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::atomic);
-  rig.connect(request);
+Reply probe_atomic(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::atomic);
+  contexts.connect(request);
   const driver::Context& adder = trial.from().context();
-  const Station& owner = trial.to();
+  const GpuContext& owner = trial.to();
   for (const std::size_t bytes : trial.sizes()) {
     const Layout layout = trial.next_layout(bytes);
     owner.poison(owner.target(), layout);

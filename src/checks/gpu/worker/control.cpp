@@ -3,10 +3,10 @@
 namespace p2pdoctor::probe {
 
 // The failed transfer's route, with the host in the middle. If this passes, P2P is to blame.
-Reply probe_control(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::control);
+Reply probe_control(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::control);
   const Layout layout = trial.next_layout(trial.sizes().back());
-  const auto relay = [&](const Station& sender, const Station& receiver) {
+  const auto relay = [&](const GpuContext& sender, const GpuContext& receiver) {
     sender.fill(sender.source(), layout);
     receiver.poison(receiver.target(), layout);
     receiver.upload(receiver.target(), sender.download(sender.source(), layout));

@@ -3,7 +3,7 @@
 namespace p2pdoctor::probe {
 namespace {
 
-Reply copy_by_engine(Trial& trial, const Station& sender, const Station& receiver) {
+Reply copy_by_engine(Trial& trial, const GpuContext& sender, const GpuContext& receiver) {
   const driver::Context& starter = trial.from().context();
   for (const std::size_t bytes : trial.sizes()) {
     const Layout layout = trial.next_layout(bytes);
@@ -20,22 +20,22 @@ Reply copy_by_engine(Trial& trial, const Station& sender, const Station& receive
 
 }  // namespace
 
-Reply probe_copy_read(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::copy_read);
-  rig.connect(request);
+Reply probe_copy_read(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::copy_read);
+  contexts.connect(request);
   return copy_by_engine(trial, trial.to(), trial.from());
 }
 
-Reply probe_copy_write(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::copy_write);
-  rig.connect(request);
+Reply probe_copy_write(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::copy_write);
+  contexts.connect(request);
   return copy_by_engine(trial, trial.from(), trial.to());
 }
 
 // Without peer access, the same call makes the driver go through the host.
-Reply probe_staged_copy(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::staged_copy);
-  rig.disconnect();
+Reply probe_staged_copy(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::staged_copy);
+  contexts.disconnect();
   return copy_by_engine(trial, trial.from(), trial.to());
 }
 

@@ -33,9 +33,9 @@ driver::IpcHandle handle_from(const std::string& text) {
 
 }  // namespace
 
-Reply ipc_offer(Rig& rig, const Request& request) {
-  const Trial trial(rig, request, Probe::ipc);
-  const Station& owner = trial.to();
+Reply ipc_offer(PeerContexts& contexts, const Request& request) {
+  const Trial trial(contexts, request, Probe::ipc);
+  const GpuContext& owner = trial.to();
   Reply reply = trial.passed();
   reply.result.bytes = static_cast<std::int64_t>(trial.sizes().at(request.round == 0 ? 0 : 1));
   owner.fill_source(owner.target(), IpcLayouts(request, reply.result.bytes).read);
@@ -43,14 +43,14 @@ Reply ipc_offer(Rig& rig, const Request& request) {
   return reply;
 }
 
-Reply ipc_access(Rig& rig, const Request& request) {
-  const Station& guest = rig.station(importing_slot(request));
+Reply ipc_access(PeerContexts& contexts, const Request& request) {
+  const GpuContext& guest = contexts.station(importing_slot(request));
   if (guest.capacity() < static_cast<std::size_t>(request.bytes)) {
     throw ProbeEnded(Outcome::skipped, "too little GPU memory is free for a second process");
   }
   const driver::Context& context = guest.context();
   const IpcLayouts layouts(request, request.bytes);
-  auto mapped = std::exchange(rig.imported(), {});
+  auto mapped = std::exchange(contexts.imported(), {});
   if (request.round == 0) {
     mapped = {};
     mapped = context.open_ipc(handle_from(request.words.at(0)));
@@ -64,12 +64,12 @@ Reply ipc_access(Rig& rig, const Request& request) {
   context.launch("copy_wide", context.full_grid(),
                  payload(mapped.get(), guest.source(), layouts.written));
   context.wait();
-  if (request.round == 0) rig.imported() = std::move(mapped);
+  if (request.round == 0) contexts.imported() = std::move(mapped);
   return {{.result = Outcome::pass, .bytes = request.bytes}};
 }
 
-Reply ipc_verify(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::ipc);
+Reply ipc_verify(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::ipc);
   trial.verify(trial.to(), trial.to().target(), IpcLayouts(request, request.bytes).written);
   return trial.passed();
 }

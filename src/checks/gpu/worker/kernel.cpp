@@ -3,7 +3,7 @@
 namespace p2pdoctor::probe {
 namespace {
 
-Reply copy_by_kernel(Trial& trial, const Station& sender, const Station& receiver) {
+Reply copy_by_kernel(Trial& trial, const GpuContext& sender, const GpuContext& receiver) {
   const auto copy = [&](const char* kernel, const Layout& layout) {
     const driver::Context& starter = trial.from().context();
     trial.prepare(sender, receiver, layout);
@@ -22,15 +22,15 @@ Reply copy_by_kernel(Trial& trial, const Station& sender, const Station& receive
 
 }  // namespace
 
-Reply probe_kernel_read(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::kernel_read);
-  rig.connect(request);
+Reply probe_kernel_read(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::kernel_read);
+  contexts.connect(request);
   return copy_by_kernel(trial, trial.to(), trial.from());
 }
 
-Reply probe_kernel_write(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::kernel_write);
-  rig.connect(request);
+Reply probe_kernel_write(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::kernel_write);
+  contexts.connect(request);
   return copy_by_kernel(trial, trial.from(), trial.to());
 }
 

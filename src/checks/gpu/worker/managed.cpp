@@ -2,10 +2,10 @@
 
 namespace p2pdoctor::probe {
 
-Reply probe_managed(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::managed);
-  const Station& writer = trial.from();
-  const Station& reader = trial.to();
+Reply probe_managed(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::managed);
+  const GpuContext& writer = trial.from();
+  const GpuContext& reader = trial.to();
   if (writer.context().attribute(driver::cu::has_managed) == 0 ||
       reader.context().attribute(driver::cu::has_managed) == 0) {
     throw ProbeEnded(Outcome::skipped, "this GPU or driver has no unified memory");

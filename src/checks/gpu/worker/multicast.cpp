@@ -34,11 +34,12 @@ void bind_memory(Address object, int device, std::size_t size, Resources& held) 
 
 }  // namespace
 
-Reply probe_multicast(Rig& rig, const Request& request) {
+Reply probe_multicast(PeerContexts& contexts, const Request& request) {
   std::vector<int> devices;
   devices.reserve(request.gpus.size());
-  for (const Slot& slot : request.gpus) devices.push_back(rig.station(slot).context().device());
-  rig.station(request.gpus.front()).context().use();
+  for (const Slot& slot : request.gpus)
+    devices.push_back(contexts.station(slot).context().device());
+  contexts.station(request.gpus.front()).context().use();
 
   driver::MulticastProperties properties{.devices = static_cast<unsigned>(devices.size()),
                                          .size = 2 * mebibyte};

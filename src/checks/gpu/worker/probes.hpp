@@ -7,22 +7,22 @@
 
 namespace p2pdoctor::probe {
 
-Reply probe_alone(Rig& rig, const Request& request);
-Reply probe_copy_read(Rig& rig, const Request& request);
-Reply probe_copy_write(Rig& rig, const Request& request);
-Reply probe_staged_copy(Rig& rig, const Request& request);
-Reply probe_kernel_read(Rig& rig, const Request& request);
-Reply probe_kernel_write(Rig& rig, const Request& request);
-Reply probe_signal(Rig& rig, const Request& request);
-Reply probe_atomic(Rig& rig, const Request& request);
-Reply probe_vmm(Rig& rig, const Request& request);
-Reply probe_managed(Rig& rig, const Request& request);
-Reply probe_control(Rig& rig, const Request& request);
-Reply probe_multicast(Rig& rig, const Request& request);
+Reply probe_alone(PeerContexts& contexts, const Request& request);
+Reply probe_copy_read(PeerContexts& contexts, const Request& request);
+Reply probe_copy_write(PeerContexts& contexts, const Request& request);
+Reply probe_staged_copy(PeerContexts& contexts, const Request& request);
+Reply probe_kernel_read(PeerContexts& contexts, const Request& request);
+Reply probe_kernel_write(PeerContexts& contexts, const Request& request);
+Reply probe_signal(PeerContexts& contexts, const Request& request);
+Reply probe_atomic(PeerContexts& contexts, const Request& request);
+Reply probe_vmm(PeerContexts& contexts, const Request& request);
+Reply probe_managed(PeerContexts& contexts, const Request& request);
+Reply probe_control(PeerContexts& contexts, const Request& request);
+Reply probe_multicast(PeerContexts& contexts, const Request& request);
 
 // The ipc probe's three steps. The second runs in another process.
-Reply ipc_offer(Rig& rig, const Request& request);
-Reply ipc_access(Rig& rig, const Request& request);
-Reply ipc_verify(Rig& rig, const Request& request);
+Reply ipc_offer(PeerContexts& contexts, const Request& request);
+Reply ipc_access(PeerContexts& contexts, const Request& request);
+Reply ipc_verify(PeerContexts& contexts, const Request& request);
 
 }  // namespace p2pdoctor::probe

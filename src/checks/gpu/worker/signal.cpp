@@ -15,15 +15,15 @@ enum class Exchange { done, never_met, flag_lost };
 Exchange exchange(Trial& trial, std::size_t bytes) {
   // A poll takes up to about a microsecond, so a spin ends well inside a display's watchdog.
   constexpr unsigned spins = 1 << 20;
-  const Station& sender = trial.from();
-  const Station& receiver = trial.to();
+  const GpuContext& sender = trial.from();
+  const GpuContext& receiver = trial.to();
   const Layout layout = trial.next_layout(bytes);
   receiver.poison(receiver.target(), layout);
   receiver.clear_tally();
   sender.clear_tally();
 
   const bool bulk = bytes > first_contact_bytes;
-  const driver::Grid grid{Station::mailboxes, threads};
+  const driver::Grid grid{GpuContext::mailboxes, threads};
   volatile kernels::Meeting& meeting = receiver.meeting_place();
   kernels::SignalArgs args{receiver.target(),
                            layout,
@@ -51,9 +51,9 @@ Exchange exchange(Trial& trial, std::size_t bytes) {
 
 }  // namespace
 
-Reply probe_signal(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::signal);
-  rig.connect(request);
+Reply probe_signal(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::signal);
+  contexts.connect(request);
   // One stream would be quicker, but only a second shows a link that keeps serving old data.
   for (const std::size_t bytes : trial.sizes()) {
     const Exchange first = exchange(trial, bytes);

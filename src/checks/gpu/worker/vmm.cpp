@@ -3,10 +3,10 @@
 
 namespace p2pdoctor::probe {
 
-Reply probe_vmm(Rig& rig, const Request& request) {
-  Trial trial(rig, request, Probe::vmm);
-  const Station& guest = trial.from();
-  const Station& owner = trial.to();
+Reply probe_vmm(PeerContexts& contexts, const Request& request) {
+  Trial trial(contexts, request, Probe::vmm);
+  const GpuContext& guest = trial.from();
+  const GpuContext& owner = trial.to();
   if (guest.context().attribute(driver::cu::has_vmm) == 0 ||
       owner.context().attribute(driver::cu::has_vmm) == 0) {
     throw ProbeEnded(Outcome::skipped, "this GPU or driver has no virtual memory calls");

@@ -114,7 +114,7 @@ class Rank {
     driver::cuda().event_elapsed(&milliseconds, events_[0].get(), events_[1].get());
     return {
         .result = {.result = Outcome::pass, .bytes = static_cast<std::int64_t>(offset_of(ranks_))},
-        .figure = Measurement{.value = milliseconds / 1e3, .unit = "s"}};
+        .measurement = Measurement{.value = milliseconds / 1e3, .unit = "s"}};
   }
 
   // Whatever comes of a job, the reply tells what NCCL has said.
@@ -128,7 +128,7 @@ class Rank {
 
  private:
   [[nodiscard]] const driver::Nccl& nccl() const { return nccl_.value(); }
-  [[nodiscard]] const probe::Station& station() const { return station_.value(); }
+  [[nodiscard]] const probe::GpuContext& station() const { return station_.value(); }
   [[nodiscard]] const driver::Context& context() const { return station().context(); }
   // Of one rank's part of the data.
   [[nodiscard]] std::size_t offset_of(int rank) const {
@@ -195,7 +195,7 @@ class Rank {
 
   std::optional<NcclLog> log_;
   std::optional<driver::Nccl> nccl_;
-  std::optional<probe::Station> station_;
+  std::optional<probe::GpuContext> station_;
   std::array<driver::Owned<driver::Handle>, 2> events_;
   driver::Handle communicator_ = nullptr;
   int rank_ = 0;
@@ -209,7 +209,9 @@ class Rank {
 probe::Jobs rank_jobs() {
   const auto rank = std::make_shared<Rank>();
   const auto job_for = [&](Reply (Rank::*job)(const Request&)) {
-    return [rank, job](probe::Rig&, const Request& request) { return rank->answer(job, request); };
+    return [rank, job](probe::PeerContexts&, const Request& request) {
+      return rank->answer(job, request);
+    };
   };
   return {{job::load, job_for(&Rank::load)},
           {job::join, job_for(&Rank::join)},

@@ -12,7 +12,7 @@ void add_jobs(probe::Jobs& jobs) {
   jobs[job::loop] = std::bind_front(&Transfers::loop, transfers);
 }
 
-probe::Reply list_nics(probe::Rig& /*rig*/, const probe::Request& request) {
+probe::Reply list_nics(probe::PeerContexts& /*contexts*/, const probe::Request& request) {
   Machine listing;
   for (const probe::NicSlot& slot : request.nics) {
     Nic& nic = listing.nics.emplace_back(Nic{.name = slot.name});

@@ -8,9 +8,9 @@
 namespace p2pdoctor::rdma {
 namespace {
 
+using probe::GpuContext;
 using probe::guard_bytes;
 using probe::Layout;
-using probe::Station;
 
 // Two of these fit under the usual limit on locked memory, 8 MiB. It spans two GPU pages.
 constexpr std::size_t probe_buffer_bytes = 2 * probe::mebibyte + probe::mebibyte / 8;
@@ -27,22 +27,22 @@ struct Buffer {
 // inside one, and then loses its first.
 constexpr std::size_t largest_host_page = 64 << 10;
 
-std::size_t room_on(const Station& gpu) {
+std::size_t room_on(const GpuContext& gpu) {
   const bool aligned = (gpu.source() | gpu.target()) % largest_host_page == 0;
   return gpu.capacity() - (aligned ? 0 : largest_host_page);
 }
 
-Buffer on_gpu(const Card& card, const Station& gpu, Address buffer, std::size_t bytes,
+Buffer on_gpu(const Card& card, const GpuContext& gpu, Address buffer, std::size_t bytes,
               bool dma_buf) {
   const Address start = (buffer + largest_host_page - 1) / largest_host_page * largest_host_page;
   return {start, dma_buf ? card.register_dma_buf(gpu.context(), start, bytes)
                          : card.register_plainly(start, bytes)};
 }
 
-// One GPU's part in a loop. The data never leaves the switch, so no uplink is in the figure.
+// One GPU's part in a loop. The data never leaves the switch, so no uplink is in the measurement.
 class Lane {
  public:
-  Lane(const Station& gpu, Loopback& nic, bool dma_buf)
+  Lane(const GpuContext& gpu, Loopback& nic, bool dma_buf)
       : gpu_(gpu),
         nic_(nic),
         buffer_bytes_(std::min(room_on(gpu), Loopback::most_bytes)),
@@ -82,27 +82,27 @@ class Lane {
     ++samples_;
   }
 
-  Measurement figure() {
-    Measurement figure{.bytes = bytes(), .samples = samples_};
+  Measurement measurement() {
+    Measurement measurement{.bytes = bytes(), .samples = samples_};
     if (rates_.empty()) {
-      figure.reason = "the GPU's clock did not advance";
-      return figure;
+      measurement.reason = "the GPU's clock did not advance";
+      return measurement;
     }
     std::ranges::sort(rates_);
-    figure.value = rates_[rates_.size() / 2];
-    figure.spread = (rates_.back() - rates_.front()) / *figure.value;
-    return figure;
+    measurement.value = rates_[rates_.size() / 2];
+    measurement.spread = (rates_.back() - rates_.front()) / *measurement.value;
+    return measurement;
   }
 
  private:
-  // By the GPU's clock, as every other figure is.
+  // By the GPU's clock, as every other measurement is.
   void mark(const Owned<driver::Handle>& event) const {
     gpu_.context().use();
     driver::cuda().event_record(event.get(), gpu_.context().stream());
     gpu_.context().wait();
   }
 
-  const Station& gpu_;
+  const GpuContext& gpu_;
   Loopback& nic_;
   std::size_t buffer_bytes_;
   Buffer source_;
@@ -125,9 +125,9 @@ Layout Transfers::next_layout(const probe::Request& request, std::size_t bytes) 
   return probe::layout_for(request, probe::nic_stream, round_++, bytes);
 }
 
-probe::Reply Transfers::probe(probe::Rig& rig, const probe::Request& request) {
+probe::Reply Transfers::probe(probe::PeerContexts& contexts, const probe::Request& request) {
   const NicProbe which = enum_from<NicProbe>(request.job).value();
-  const Station& gpu = rig.station(request.gpus.front());
+  const GpuContext& gpu = contexts.station(request.gpus.front());
   Loopback& nic = loopback(request.nics.front());
   if (!host_buffers_.get()) host_buffers_ = gpu.context().allocate_host(2 * probe_buffer_bytes);
   const std::size_t buffer_bytes = std::min(room_on(gpu), probe_buffer_bytes);
@@ -156,7 +156,7 @@ probe::Reply Transfers::probe(probe::Rig& rig, const probe::Request& request) {
   return reply;
 }
 
-probe::Reply Transfers::loop(probe::Rig& rig, const probe::Request& request) {
+probe::Reply Transfers::loop(probe::PeerContexts& contexts, const probe::Request& request) {
   constexpr int least_rounds = 3;
   std::deque<Lane> lanes;
   std::size_t at = 0;  // the lane that a failure belongs to
@@ -167,7 +167,7 @@ probe::Reply Transfers::loop(probe::Rig& rig, const probe::Request& request) {
   try {
     for (; at < request.nics.size(); ++at) {
       const probe::NicSlot& nic = request.nics[at];
-      lanes.emplace_back(rig.station(request.gpus.at(at)), loopback(nic), nic.dma_buf);
+      lanes.emplace_back(contexts.station(request.gpus.at(at)), loopback(nic), nic.dma_buf);
     }
     const auto until = probe::after(probe::Seconds(request.seconds));
     for (int round = 0; round < least_rounds || probe::Clock::now() < until; ++round) {
@@ -183,7 +183,7 @@ probe::Reply Transfers::loop(probe::Rig& rig, const probe::Request& request) {
   } catch (const probe::ProbeEnded& ended) {
     return {.result = ended.result(), .culprit = {request.gpus.at(at).index}};
   }
-  each([&](Lane& lane) { reply.figures.push_back(lane.figure()); });
+  each([&](Lane& lane) { reply.measurements.push_back(lane.measurement()); });
   return reply;
 }
 

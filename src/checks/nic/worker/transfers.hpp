@@ -10,8 +10,8 @@ namespace p2pdoctor::rdma {
 // A worker's transfers through NICs. The GPU's kernels fill and check every buffer.
 class Transfers {
  public:
-  probe::Reply probe(probe::Rig& rig, const probe::Request& request);
-  probe::Reply loop(probe::Rig& rig, const probe::Request& request);
+  probe::Reply probe(probe::PeerContexts& contexts, const probe::Request& request);
+  probe::Reply loop(probe::PeerContexts& contexts, const probe::Request& request);
 
  private:
   Loopback& loopback(const probe::NicSlot& nic);

@@ -20,12 +20,13 @@ struct Sizes {
 
 // A copy lasts a few milliseconds, so that filling, checking and launching leave the links idle
 // for little of the time.
-Sizes prepare_buffers(probe::Rig& rig, bench::Workshop& workshop, const probe::Request& request) {
+Sizes prepare_buffers(probe::PeerContexts& contexts, bench::BenchBuffers& buffers,
+                      const probe::Request& request) {
   Sizes sizes{SIZE_MAX, SIZE_MAX};
   for (const probe::Slot& gpu : request.gpus) {
-    const std::size_t capacity = rig.station(gpu).capacity();
+    const std::size_t capacity = contexts.station(gpu).capacity();
     const std::size_t eighth =
-        workshop.room_at(rig, {gpu}) / 8 / probe::guard_bytes * probe::guard_bytes;
+        buffers.room_at(contexts, {gpu}) / 8 / probe::guard_bytes * probe::guard_bytes;
     sizes.host = std::min({sizes.host, capacity, eighth});
     sizes.peer = std::min({sizes.peer, capacity * (request.over_nvlink ? 16 : 2), 2 * eighth});
   }
@@ -36,18 +37,19 @@ Sizes prepare_buffers(probe::Rig& rig, bench::Workshop& workshop, const probe::R
                        2 * (Track::buffer_bytes(sizes.host) + Track::buffer_bytes(sizes.peer)));
     needs.emplace_back(bench::Place{gpu, true}, 2 * sizes.host);
   }
-  workshop.prepare(rig, needs);
+  buffers.prepare(contexts, needs);
   return sizes;
 }
 
 class Traffic {
  public:
-  Traffic(probe::Rig& rig, bench::Workshop& workshop, const probe::Request& request)
-      : request_(request), gate_(workshop.gate(rig.station(request.gpus.front()))) {
-    rig.connect(request, request.links);
-    const Sizes sizes = prepare_buffers(rig, workshop, request);
+  Traffic(probe::PeerContexts& contexts, bench::BenchBuffers& buffers,
+          const probe::Request& request)
+      : request_(request), gate_(buffers.gate(contexts.station(request.gpus.front()))) {
+    contexts.connect(request, request.links);
+    const Sizes sizes = prepare_buffers(contexts, buffers, request);
     for (const PairId link : request.links) {
-      all_.push_back(&tracks_.emplace_back(rig, workshop, request, link,
+      all_.push_back(&tracks_.emplace_back(contexts, buffers, request, link,
                                            *find_benchmark(request.test),
                                            link.from == link.to ? sizes.host : sizes.peer));
     }
@@ -63,7 +65,7 @@ class Traffic {
       if (reply.result.mismatch && crowded_)
         reply.result.reason = "while other links were busy too";
     }
-    for (const Track& track : tracks_) reply.figures.push_back(track.figure());
+    for (const Track& track : tracks_) reply.measurements.push_back(track.measurement());
     return reply;
   }
 
@@ -127,9 +129,9 @@ class Traffic {
 }  // namespace
 
 void add_jobs(probe::Jobs& jobs) {
-  jobs[job::wave] = [workshop = std::make_shared<bench::Workshop>()](
-                        probe::Rig& rig, const probe::Request& request) {
-    return Traffic(rig, *workshop, request).run();
+  jobs[job::round] = [buffers = std::make_shared<bench::BenchBuffers>()](
+                         probe::PeerContexts& contexts, const probe::Request& request) {
+    return Traffic(contexts, *buffers, request).run();
   };
 }
 

@@ -17,22 +17,22 @@ probe::Request narrowed_to(probe::Request request, PairId link) {
 
 }  // namespace
 
-Track::Track(probe::Rig& rig, bench::Workshop& workshop, const probe::Request& request, PairId link,
-             const Benchmark& mode, std::size_t bytes)
+Track::Track(probe::PeerContexts& contexts, bench::BenchBuffers& buffers,
+             const probe::Request& request, PairId link, const Benchmark& mode, std::size_t bytes)
     : mode_(mode),
       link_(link),
       pair_(narrowed_to(request, link)),
       bytes_(bytes),
-      starter_(rig.station(pair_.gpus[0])),
-      sender_(rig.station(pair_.gpus[mode.reads ? 1 : 0])),
-      receiver_(rig.station(pair_.gpus[mode.reads ? 0 : 1])),
-      source_(workshop.lend({pair_.gpus[mode.reads ? 1 : 0]}, buffer_bytes(bytes))),
-      target_(workshop.lend({pair_.gpus[mode.reads ? 0 : 1]}, buffer_bytes(bytes))),
-      lanes_{&workshop.lend_lane(rig, pair_.gpus[0])} {
+      starter_(contexts.station(pair_.gpus[0])),
+      sender_(contexts.station(pair_.gpus[mode.reads ? 1 : 0])),
+      receiver_(contexts.station(pair_.gpus[mode.reads ? 0 : 1])),
+      source_(buffers.lend({pair_.gpus[mode.reads ? 1 : 0]}, buffer_bytes(bytes))),
+      target_(buffers.lend({pair_.gpus[mode.reads ? 0 : 1]}, buffer_bytes(bytes))),
+      lanes_{&buffers.lend_lane(contexts, pair_.gpus[0])} {
   receiver_.poison(target_, probe::layout_for(pair_, probe::stress_stream, 0, bytes_));
   if (!with_host()) return;
-  for (driver::Address& place : parking_) place = workshop.lend({pair_.gpus[0], true}, bytes_);
-  lanes_.push_back(&workshop.lend_lane(rig, pair_.gpus[0]));
+  for (driver::Address& place : parking_) place = buffers.lend({pair_.gpus[0], true}, bytes_);
+  lanes_.push_back(&buffers.lend_lane(contexts, pair_.gpus[0]));
 }
 
 std::vector<int> Track::gpus() const {
@@ -40,7 +40,7 @@ std::vector<int> Track::gpus() const {
 }
 
 void Track::start_fill(bool more) {
-  // Host memory is not poisoned, so its data must not repeat from one wave to the next.
+  // Host memory is not poisoned, so its data must not repeat from one round to the next.
   static unsigned next_run = 0;
   if (round_ % kernels::poison_round == 0) variant_ = ++next_run;
   const std::optional<probe::Layout> left = leaving_;
@@ -113,13 +113,13 @@ void Track::time_as_alone() {
   rates_.clear();
 }
 
-Measurement Track::figure() const {
-  Measurement figure{
+Measurement Track::measurement() const {
+  Measurement measurement{
       .bytes = checked_, .samples = static_cast<int>(rates_.size()), .alone = alone_};
   std::vector<double> rates = rates_;
   std::ranges::sort(rates);
-  if (!rates.empty()) figure.value = rates[rates.size() / 2];
-  return figure;
+  if (!rates.empty()) measurement.value = rates[rates.size() / 2];
+  return measurement;
 }
 
 }  // namespace p2pdoctor::stress

@@ -11,8 +11,8 @@ namespace p2pdoctor::stress {
 // Data that goes to the host comes back in the next round, so that a GPU checks that too.
 class Track {
  public:
-  Track(probe::Rig& rig, bench::Workshop& workshop, const probe::Request& request, PairId link,
-        const Benchmark& mode, std::size_t bytes);
+  Track(probe::PeerContexts& contexts, bench::BenchBuffers& buffers, const probe::Request& request,
+        PairId link, const Benchmark& mode, std::size_t bytes);
 
   static std::size_t buffer_bytes(std::size_t bytes) { return bytes + 2 * probe::guard_bytes; }
 
@@ -29,7 +29,7 @@ class Track {
   void finish_check();
 
   void time_as_alone();  // the last round had the link to itself
-  [[nodiscard]] Measurement figure() const;
+  [[nodiscard]] Measurement measurement() const;
 
  private:
   void copy() const;
@@ -38,9 +38,9 @@ class Track {
   PairId link_;
   probe::Request pair_;
   std::size_t bytes_;
-  const probe::Station& starter_;
-  const probe::Station& sender_;
-  const probe::Station& receiver_;
+  const probe::GpuContext& starter_;
+  const probe::GpuContext& sender_;
+  const probe::GpuContext& receiver_;
   driver::Address source_;
   driver::Address target_;
   std::array<driver::Address, 2> parking_{};  // in host memory

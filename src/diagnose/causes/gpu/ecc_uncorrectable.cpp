@@ -29,7 +29,7 @@ void detect_ecc(const Case& facts, Findings& out) {
         .because(events)
         .because(contained)
         .settled_by(command::query);
-  } else if (const Sign* dcgm = facts.sign({SignKind::dcgm_memory})) {
+  } else if (const LogMatch* dcgm = facts.sign({MatchKind::dcgm_memory})) {
     out.error(Confidence::likely, weight::direct, summary)
         .because(*dcgm)
         .settled_by(command::query);

@@ -19,7 +19,7 @@ void detect_fault(const Case& facts, Findings& out) {
               "The same copy fails through the host too, so a GPU or its own link is at fault, and "
               "not P2P.")
         .on(even_staged)
-        .because({"control", {}, even_staged.front()->control->story()})
+        .because({"control", {}, even_staged.front()->control->description()})
         .settled_by(command::kernel_log);
   }
   if (const auto firmware = xids_of(facts.machine, XidGroup::firmware); !firmware.empty()) {

@@ -28,18 +28,19 @@ void report_disagreement(const Wait& most, const Wait& odd, Findings& out) {
 void detect_collective_mismatch(const Case& facts, Findings& out) {
   const Job* job = facts.job();
   if (!job) return;
-  if (const Sign* differ = facts.sign({SignKind::collectives_differ})) {
+  if (const LogMatch* differ = facts.sign({MatchKind::collectives_differ})) {
     out.error(Confidence::likely, weight::direct,
               "The ranks did not make the same collective calls. That is in the program, and not "
               "in the links between GPUs.")
         .because(differ->evidence)
         .settled_by(command::torch_checks);
-  } else if (names_its_cause(*job) || job->sign(SignKind::p2p_off_helps)) {
+  } else if (names_its_cause(*job) || job->sign(MatchKind::p2p_off_helps)) {
     return;
   } else if (const auto waits = disagreement(*job)) {
     report_disagreement(*waits->first, *waits->second, out);
-  } else if (const Sign* sign = facts.sign({SignKind::wrong_message_size, SignKind::zero_parameters,
-                                            SignKind::usage_error})) {
+  } else if (const LogMatch* sign =
+                 facts.sign({MatchKind::wrong_message_size, MatchKind::zero_parameters,
+                             MatchKind::usage_error})) {
     out.candidate(*sign, 1, "ranks that make different calls").settled_by(command::torch_checks);
   } else if (!job->waits.empty() && transfers_worked(*job) && !waited_for(*job) &&
              !first_to_end(*job) && !all_ranks_wait_together(*job)) {

@@ -4,7 +4,7 @@ namespace p2pdoctor::diagnose {
 namespace {
 
 void detect_affinity(const Case& facts, Findings& out) {
-  const Sign* far = facts.sign({SignKind::far_from_gpu});
+  const LogMatch* far = facts.sign({MatchKind::far_from_gpu});
   if (!far) return;
   const bool slow = facts.shows(Symptom::slow);
   out.warning(slow ? Confidence::likely : Confidence::possible,

@@ -4,11 +4,11 @@ namespace p2pdoctor::diagnose {
 namespace {
 
 void detect_duplicate(const Case& facts, Findings& out) {
-  if (const Sign* duplicate = facts.sign({SignKind::duplicate_gpu})) {
+  if (const LogMatch* duplicate = facts.sign({MatchKind::duplicate_gpu})) {
     out.error(Confidence::confirmed, weight::direct + 5,
               "Two ranks use the same GPU, which NCCL refuses. No link between GPUs was tried.")
         .because(*duplicate);
-  } else if (const Sign* sign = facts.unexplained({SignKind::usage_error})) {
+  } else if (const LogMatch* sign = facts.unexplained({MatchKind::usage_error})) {
     out.candidate(*sign, 3, "two ranks on one GPU");
   }
 }

@@ -29,7 +29,7 @@ bool report_too_old(const Case& facts, const Setting* library, Findings& out) {
     return failed ? out.error(Confidence::likely, weight::strong + 3, summary)
                   : out.warning(Confidence::possible, weight::fitting, summary);
   };
-  if (const Sign* sign = facts.sign({SignKind::nccl_overasks_shared_memory});
+  if (const LogMatch* sign = facts.sign({MatchKind::nccl_overasks_shared_memory});
       sign && release < Release{2, 26}) {
     report(
         "This NCCL asks for more shared memory than the GPU has, as 2.25 does on RTX 50 and RTX "
@@ -51,17 +51,17 @@ bool report_too_old(const Case& facts, const Setting* library, Findings& out) {
 }
 
 void detect_nccl_version(const Case& facts, Findings& out) {
-  constexpr std::array<std::pair<SignKind, const char*>, 4> kinds{{
-      {SignKind::nccl_versions_differ,
+  constexpr std::array<std::pair<MatchKind, const char*>, 4> kinds{{
+      {MatchKind::nccl_versions_differ,
        "The ranks have different versions of NCCL, which cannot talk to each other."},
-      {SignKind::nccl_lacks_symbol,
+      {MatchKind::nccl_lacks_symbol,
        "The NCCL that is loaded is older than the one that the program was built for."},
-      {SignKind::nccl_lacks_kernel,
+      {MatchKind::nccl_lacks_kernel,
        "This build of NCCL has no kernels that this GPU and driver can run."},
-      {SignKind::nccl_too_new, "This NCCL was built for a newer CUDA than the driver has."},
+      {MatchKind::nccl_too_new, "This NCCL was built for a newer CUDA than the driver has."},
   }};
   for (const auto& [kind, summary] : kinds) {
-    if (const Sign* sign = facts.sign({kind})) {
+    if (const LogMatch* sign = facts.sign({kind})) {
       // Different versions show before a job fails, and may be of two jobs.
       (facts.machine.failure() || facts.nccl
            ? out.error(Confidence::likely, weight::direct + 1, summary)
@@ -85,9 +85,9 @@ void detect_nccl_version(const Case& facts, Findings& out) {
         .because_of_nccl(facts.nccl.value());
     return;
   }
-  if (const Sign* sign = facts.unexplained(
-          {SignKind::wrong_message_size, SignKind::cuda_error, SignKind::internal_error}))
-    out.candidate(*sign, sign->kind == SignKind::wrong_message_size ? 3 : 1,
+  if (const LogMatch* sign = facts.unexplained(
+          {MatchKind::wrong_message_size, MatchKind::cuda_error, MatchKind::internal_error}))
+    out.candidate(*sign, sign->kind == MatchKind::wrong_message_size ? 3 : 1,
                   "an NCCL that does not fit the GPU, the driver or the other ranks");
 }
 

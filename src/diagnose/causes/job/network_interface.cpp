@@ -9,17 +9,17 @@ bool spans_hosts(const Job& job) {
          1;
 }
 
-void report_sockets(const Case& facts, const Sign& sign, Findings& out) {
-  const char* what = sign.kind == SignKind::no_interface
+void report_sockets(const Case& facts, const LogMatch& sign, Findings& out) {
+  const char* what = sign.kind == MatchKind::no_interface
                          ? "The job finds no network interface that it can use."
-                     : sign.kind == SignKind::cannot_connect
+                     : sign.kind == MatchKind::cannot_connect
                          ? "The ranks cannot reach each other's sockets."
                          : "The ranks cannot meet at the job's address and port.";
   Draft& draft =
-      out.error(Confidence::likely, weight::direct - (sign.kind == SignKind::no_interface ? 0 : 1),
+      out.error(Confidence::likely, weight::direct - (sign.kind == MatchKind::no_interface ? 0 : 1),
                 std::string(what) + " That comes before any transfer between GPUs.");
   // Who cannot connect is the one that complains, and need not be the one to blame.
-  sign.kind == SignKind::no_interface ? draft.because(sign) : draft.because(sign.evidence);
+  sign.kind == MatchKind::no_interface ? draft.because(sign) : draft.because(sign.evidence);
   if (const Setting* chosen = facts.variable("NCCL_SOCKET_IFNAME")) draft.because(chosen->evidence);
   draft.settled_by("ip -brief address").settled_by(command::nccl_debug);
 }
@@ -35,14 +35,14 @@ void detect_network(const Case& facts, Findings& out) {
   }
   const Job* job = facts.job();
   if (!job) return;
-  if (const Sign* sign =
-          facts.sign({SignKind::no_interface, SignKind::cannot_connect, SignKind::no_rendezvous})) {
+  if (const LogMatch* sign = facts.sign(
+          {MatchKind::no_interface, MatchKind::cannot_connect, MatchKind::no_rendezvous})) {
     const bool follows_a_death =
-        sign->kind != SignKind::no_interface && rank_died_before(*job, *sign);
+        sign->kind != MatchKind::no_interface && rank_died_before(*job, *sign);
     if (!follows_a_death) report_sockets(facts, *sign, out);
-  } else if (const Sign* vague =
-                 facts.unexplained({SignKind::system_error, SignKind::internal_error,
-                                    SignKind::peer_gone, SignKind::never_came})) {
+  } else if (const LogMatch* vague =
+                 facts.unexplained({MatchKind::system_error, MatchKind::internal_error,
+                                    MatchKind::peer_gone, MatchKind::never_came})) {
     out.candidate(*vague, 2, "a wrong network interface or a firewall");
   } else if (spans_hosts(*job) && facts.shows(Symptom::hang) && !points_elsewhere(*job)) {
     out.error(Confidence::possible, weight::fitting - 1,

@@ -4,13 +4,13 @@ namespace p2pdoctor::diagnose {
 namespace {
 
 void detect_full_memory(const Case& facts, Findings& out) {
-  constexpr std::array<std::pair<SignKind, const char*>, 3> kinds{{
-      {SignKind::gpu_memory_full, "A GPU's memory ran out."},
-      {SignKind::pinned_memory_full, "NCCL could not get pinned host memory."},
-      {SignKind::host_memory_full, "A host's memory ran out."},
+  constexpr std::array<std::pair<MatchKind, const char*>, 3> kinds{{
+      {MatchKind::gpu_memory_full, "A GPU's memory ran out."},
+      {MatchKind::pinned_memory_full, "NCCL could not get pinned host memory."},
+      {MatchKind::host_memory_full, "A host's memory ran out."},
   }};
   for (const auto& [kind, what] : kinds) {
-    const Sign* sign = facts.sign({kind});
+    const LogMatch* sign = facts.sign({kind});
     if (!sign) continue;
     out.error(Confidence::likely, weight::direct,
               std::string(what) +
@@ -18,16 +18,16 @@ void detect_full_memory(const Case& facts, Findings& out) {
         .because(*sign);
     return;
   }
-  const Sign* killer = facts.sign({SignKind::oom_killer});
-  if (killer && facts.sign({SignKind::killed})) {
+  const LogMatch* killer = facts.sign({MatchKind::oom_killer});
+  if (killer && facts.sign({MatchKind::killed})) {
     out.error(Confidence::likely, weight::direct,
               "A host's memory ran out, and the kernel killed a process.")
         .because(killer->evidence)
-        .because(*facts.sign({SignKind::killed}));
-  } else if (const Sign* killed = facts.unexplained({SignKind::killed})) {
+        .because(*facts.sign({MatchKind::killed}));
+  } else if (const LogMatch* killed = facts.unexplained({MatchKind::killed})) {
     out.candidate(*killed, 0, "a host that ran out of memory")
         .settled_by("sudo dmesg | grep -i 'killed process'");
-  } else if (const Sign* sign = facts.unexplained({SignKind::cuda_error})) {
+  } else if (const LogMatch* sign = facts.unexplained({MatchKind::cuda_error})) {
     out.candidate(*sign, 3, "a GPU with no room left for NCCL's own buffers");
   }
 }

@@ -14,7 +14,7 @@ void report_absence(const Job& job, const Absence& absence, Findings& out) {
   const bool sure = absence.confidence != Confidence::possible;
   Draft& draft =
       out.error(absence.confidence, sure ? weight::strong + 2 : weight::fitting,
-                fmt::format("{} {}{}{}", who, absence.story, before,
+                fmt::format("{} {}{}{}", who, absence.description, before,
                             sure ? " Nothing here points at the links between GPUs." : ""));
   draft.blaming_ranks(absence.ranks).settled_by(command::all_ranks_logs);
   for (const Evidence& evidence : absence.evidence) draft.because(evidence);
@@ -22,9 +22,9 @@ void report_absence(const Job& job, const Absence& absence, Findings& out) {
 
 void detect_missing_rank(const Case& facts, Findings& out) {
   const Job* job = facts.job();
-  if (!job || job->sign(SignKind::p2p_off_helps)) return;
+  if (!job || job->sign(MatchKind::p2p_off_helps)) return;
   // A rank that ran out of memory, say, is missing too, and that cause says more.
-  if (names_its_cause(*job) && !job->sign(SignKind::host_memory_full)) return;
+  if (names_its_cause(*job) && !job->sign(MatchKind::host_memory_full)) return;
   auto absence = first_to_end(*job);
   if (const auto awaited = waited_for(*job);
       awaited && (!absence || absence->confidence < awaited->confidence))
@@ -33,7 +33,7 @@ void detect_missing_rank(const Case& facts, Findings& out) {
 
   const auto differing = disagreement(*job);
   const bool in_one_place = differing && differing->first->sequence == differing->second->sequence;
-  if (const Sign* gone = facts.sign({SignKind::peer_gone})) {
+  if (const LogMatch* gone = facts.sign({MatchKind::peer_gone})) {
     out.error(Confidence::possible, weight::fitting + 2,
               "This rank lost a peer, which has most often ended first. The reason is in that "
               "peer's log.")
@@ -49,7 +49,7 @@ void detect_missing_rank(const Case& facts, Findings& out) {
                collectives_completed(*job)))
         .because(job->waits.front().evidence)
         .settled_by(command::flight_recorder);
-  } else if (const Sign* zero = facts.sign({SignKind::zero_parameters})) {
+  } else if (const LogMatch* zero = facts.sign({MatchKind::zero_parameters})) {
     out.candidate(*zero, 0, "a rank that had not come yet").settled_by(command::flight_recorder);
   }
 }

@@ -23,7 +23,8 @@ void detect_shm(const Case& facts, Findings& out) {
         .because_of_nccl(facts.nccl.value())
         .because(size, shown)
         .settled_by("df -h /dev/shm");
-  } else if (const Sign* sign = facts.unexplained({SignKind::system_error, SignKind::bus_error})) {
+  } else if (const LogMatch* sign =
+                 facts.unexplained({MatchKind::system_error, MatchKind::bus_error})) {
     const bool small = size.value_or(dockers_default + 1) <= dockers_default;
     out.candidate(*sign, small ? 20 : 3,
                   "too little room in /dev/shm, as in a container by default")

@@ -62,7 +62,7 @@ bool report_acs_before_nics(const Case& facts, Findings& out) {
     return is_in_play(facts.machine, path) && redirected_at_switch(facts.machine, path);
   });
   if (redirected.empty()) return false;
-  const Sign* completion = blocked_nic(facts);
+  const LogMatch* completion = blocked_nic(facts);
   const bool fails = completion || std::ranges::any_of(redirected, [](const NicPath* path) {
                        return is_blocked(*path);
                      });
@@ -93,7 +93,7 @@ void suspect_acs_before_nic(const Case& facts, Findings& out) {
                 unseen)
         .settled_by(command::check);
   }
-  const Sign* completion = blocked_nic(facts);
+  const LogMatch* completion = blocked_nic(facts);
   if (!completion) return;
   const auto redirects = facts.machine.events_of(EventKind::acs_redirect);
   const auto clear = facts.machine.events_of(EventKind::acs_clear);

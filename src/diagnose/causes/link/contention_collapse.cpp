@@ -5,16 +5,17 @@ namespace {
 
 void detect_collapse(const Case& facts, Findings& out) {
   Draft* draft = nullptr;
-  for (const Measurement& figure : facts.machine.measurements) {
-    const Pair* pair =
-        figure.from && figure.to ? facts.machine.pair(*figure.from, *figure.to) : nullptr;
-    if (!pair || !figure.in(Series::load) || why_slow(figure).empty()) continue;
+  for (const Measurement& measurement : facts.machine.measurements) {
+    const Pair* pair = measurement.from && measurement.to
+                           ? facts.machine.pair(*measurement.from, *measurement.to)
+                           : nullptr;
+    if (!pair || !measurement.in(Series::load) || why_slow(measurement).empty()) continue;
     if (!draft) {
       draft = &out.error(Confidence::confirmed, weight::direct - 2,
                          "These pairs are fast alone, and far below their fair share while other "
                          "pairs move data too.");
     }
-    draft->on({pair}).because({figure.test, {}, pair->label() + ": " + why_slow(figure)});
+    draft->on({pair}).because({measurement.test, {}, pair->label() + ": " + why_slow(measurement)});
   }
 }
 

@@ -27,7 +27,7 @@ void detect_fabric(const Case& facts, Findings& out) {
         &out.error(Confidence::likely, weight::direct,
                    "The driver offers multicast, and cannot set it up. That happens when Fabric "
                    "Manager is restarted without a reset of the GPUs.")
-             .because({"test", {}, probed->result.story()});
+             .because({"test", {}, probed->result.description()});
   } else if (facts.cured_by(nccl::multicast)) {
     draft = &out.error(Confidence::likely, weight::direct,
                        "NCCL fails with the NVSwitch's multicast, and passes without it. Fabric "

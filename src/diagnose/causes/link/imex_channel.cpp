@@ -5,14 +5,14 @@ namespace {
 
 void detect_imex(const Case& facts, Findings& out) {
   constexpr const char* channels = "ls -l /dev/nvidia-caps-imex-channels";
-  if (const Sign* failed = facts.sign({SignKind::imex_failed})) {
+  if (const LogMatch* failed = facts.sign({MatchKind::imex_failed})) {
     out.error(Confidence::likely, weight::direct,
               "The GPUs are on an NVLink fabric, and NCCL cannot share memory over it. That takes "
               "an IMEX channel and the IMEX service.")
         .because(*failed)
         .settled_by(channels)
         .settled_by("nvidia-imex-ctl -N");
-  } else if (const Sign* refused = facts.sign({SignKind::cumem_not_permitted})) {
+  } else if (const LogMatch* refused = facts.sign({MatchKind::cumem_not_permitted})) {
     out.error(Confidence::possible, weight::strong,
               "CUDA does not permit a shareable allocation. If it asks for a fabric handle, the "
               "process has no IMEX channel.")

@@ -126,7 +126,7 @@ bool report_iommu_before_nics(const Case& facts, Findings& out) {
 }
 
 void suspect_iommu_before_nic(const Case& facts, Findings& out) {
-  const Sign* completion = blocked_nic(facts);
+  const LogMatch* completion = blocked_nic(facts);
   const Fact<std::string>& mode = facts.machine.system.iommu_default;
   if (!completion || (mode.known() && !pci::translates(mode))) return;
   Draft& draft =

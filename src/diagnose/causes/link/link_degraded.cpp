@@ -54,28 +54,30 @@ void report_hop(const Case& facts, const Gpu& gpu, const Hop& hop, Shortfalls& s
 // In a pasted matrix, a GPU whose every copy through the host is far slower than the others'.
 void report_outlier(const Case& facts, Findings& out) {
   std::vector<const Measurement*> best(facts.machine.gpus.size());
-  for (const Measurement& figure : facts.machine.measurements) {
-    if (!figure.value || !figure.from ||
-        (figure.test != benchmark::staged_copy && figure.test != benchmark::from_host))
+  for (const Measurement& measurement : facts.machine.measurements) {
+    if (!measurement.value || !measurement.from ||
+        (measurement.test != benchmark::staged_copy && measurement.test != benchmark::from_host))
       continue;
-    const Measurement*& ours = best.at(static_cast<std::size_t>(*figure.from));
-    if (!ours || figure.value > ours->value) ours = &figure;
+    const Measurement*& ours = best.at(static_cast<std::size_t>(*measurement.from));
+    if (!ours || measurement.value > ours->value) ours = &measurement;
   }
   double fastest = 0;
-  for (const Measurement* figure : best) fastest = std::max(fastest, figure ? *figure->value : 0);
-  for (const Measurement* figure : best) {
-    if (!figure || !figure->evidence || *figure->value > fastest / 3) continue;
+  for (const Measurement* measurement : best)
+    fastest = std::max(fastest, measurement ? *measurement->value : 0);
+  for (const Measurement* measurement : best) {
+    if (!measurement || !measurement->evidence || *measurement->value > fastest / 3) continue;
     out.warning(Confidence::possible, weight::fitting,
                 fmt::format("GPU {} reaches {:.3g} GB/s at best where others reach {:.3g}, as if "
                             "its link were narrow or slow.",
-                            *figure->from, *figure->value, fastest))
-        .on(facts.machine.gpu(*figure->from))
-        .because(*figure->evidence)
+                            *measurement->from, *measurement->value, fastest))
+        .on(facts.machine.gpu(*measurement->from))
+        .because(*measurement->evidence)
         .settled_by(command::query);
   }
 }
 
-// A finding on the same GPU's link takes the figures as evidence. Returns the GPUs that it names.
+// A finding on the same GPU's link takes the measurements as evidence. Returns the GPUs that it
+// names.
 std::vector<int> report_pcie_laggards(const Case& facts, const Shortfalls& reported,
                                       Findings& out) {
   std::vector<int> named;
@@ -144,7 +146,7 @@ void detect_link(const Case& facts, Findings& out) {
   std::erase_if(lags, [](const Lag& lag) { return lag.pair && !lag.pair->on_pcie(); });
   if (!reported.empty() && lags.empty()) return;
   std::erase_if(lags, [&](const Lag& lag) {
-    return has(named, lag.figure->from) || has(named, lag.figure->to);
+    return has(named, lag.measurement->from) || has(named, lag.measurement->to);
   });
   if (const auto narrow = facts.machine.events_of(EventKind::link_narrow); !narrow.empty()) {
     out.warning(pcie_may_be_slow(facts) ? Confidence::likely : Confidence::possible,
@@ -168,7 +170,7 @@ void detect_link(const Case& facts, Findings& out) {
                                "Some transfers are well below what their link allows. Other load "
                                "on the machine can cause that too.");
     for (const Lag& lag : lags)
-      draft.on(facts.machine.gpu(*lag.figure->from)).because(lag.evidence);
+      draft.on(facts.machine.gpu(*lag.measurement->from)).because(lag.evidence);
   } else if (facts.transfers_slow() && reported.empty() &&
              std::ranges::none_of(facts.machine.gpus,
                                   [](const Gpu& gpu) { return gpu.link.width.known(); })) {

@@ -46,7 +46,7 @@ void report_missing_links(const Case& facts, Findings& out) {
 void guess_at_nvlink(const Case& facts, Findings& out) {
   const auto inactive = facts.machine.events_of(EventKind::nvlink_inactive);
   const bool complaint = !facts.machine.observed.empty() && !facts.blame_lies_elsewhere;
-  if (const Sign* down = facts.sign({SignKind::dcgm_link_down})) {
+  if (const LogMatch* down = facts.sign({MatchKind::dcgm_link_down})) {
     (std::ranges::any_of(facts.machine.gpus, &Gpu::on_baseboard)
          ? out.error(Confidence::likely, weight::strong, "DCGM finds an NVLink down.")
          : out.warning(Confidence::possible, weight::fitting + 3,

@@ -63,7 +63,7 @@ void detect_errors(const Case& facts, Findings& out) {
   }
   for (const Event* xid : xids_of(facts.machine, XidGroup::pcie))
     signs.grave.push_back(xid->evidence);
-  if (const Sign* replays = facts.sign({SignKind::dcgm_replays}))
+  if (const LogMatch* replays = facts.sign({MatchKind::dcgm_replays}))
     signs.mild.push_back(replays->evidence);
   const bool on_gpu_path = !signs.grave.empty() || !signs.mild.empty();
   const bool tree_known = std::ranges::any_of(

@@ -36,11 +36,11 @@ void report_live_distance(const Case& facts, Findings& out) {
 
 void detect_gdr_distance(const Case& facts, Findings& out) {
   report_live_distance(facts, out);
-  const Sign* far = facts.sign({SignKind::gdr_too_far});
+  const LogMatch* far = facts.sign({MatchKind::gdr_too_far});
   if (!far) return;
   // NCCL weighs every GPU with every NIC, so healthy jobs print the line for those it does not use.
-  if (facts.sign({SignKind::gdr_in_use})) return;
-  const Sign* staged = facts.sign({SignKind::gdr_unused});
+  if (facts.sign({MatchKind::gdr_in_use})) return;
+  const LogMatch* staged = facts.sign({MatchKind::gdr_unused});
   Draft& draft =
       staged ? out.warning(Confidence::likely, weight::strong,
                            "NCCL sends between hosts through host memory: it finds GPU and NIC "

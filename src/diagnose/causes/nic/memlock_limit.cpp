@@ -35,18 +35,18 @@ void report_live_limit(const Case& facts, Findings& out) {
 
 void detect_memlock(const Case& facts, Findings& out) {
   report_live_limit(facts, out);
-  const Sign* limit = facts.sign({SignKind::memlock_limited});
-  const Sign* unlimited = facts.sign({SignKind::memlock_unlimited});
-  if (const Sign* named = facts.sign({SignKind::memlock_refusal})) {
+  const LogMatch* limit = facts.sign({MatchKind::memlock_limited});
+  const LogMatch* unlimited = facts.sign({MatchKind::memlock_unlimited});
+  if (const LogMatch* named = facts.sign({MatchKind::memlock_refusal})) {
     out.error(Confidence::likely, weight::direct,
               "The NIC cannot pin memory, and the job has a limit on locked memory.")
         .because(*named)
         .settled_by(command::limits);
     return;
   }
-  const Sign* refusal = facts.sign({SignKind::nic_no_memory});
-  const bool without_errno = !refusal && !facts.sign({SignKind::nic_bad_address}) && !unlimited;
-  if (without_errno) refusal = facts.sign({SignKind::nic_not_registered, SignKind::nic_no_queue});
+  const LogMatch* refusal = facts.sign({MatchKind::nic_no_memory});
+  const bool without_errno = !refusal && !facts.sign({MatchKind::nic_bad_address}) && !unlimited;
+  if (without_errno) refusal = facts.sign({MatchKind::nic_not_registered, MatchKind::nic_no_queue});
   if (!refusal) return;
   const bool fits = !without_errno && (limit || !unlimited);
   Draft& draft = out.error(

@@ -43,8 +43,8 @@ void report_live_ports(const Case& facts, Findings& out) {
 // Many machines have ports without a cable, so one that is down counts only beside a complaint.
 void report_inactive_ports(const Case& facts, Findings& out) {
   const std::vector<Nic>& nics = facts.machine.nics;
-  const Sign* complaint =
-      facts.sign({SignKind::nic_no_answer, SignKind::nic_no_route, SignKind::no_rdma_device});
+  const LogMatch* complaint =
+      facts.sign({MatchKind::nic_no_answer, MatchKind::nic_no_route, MatchKind::no_rdma_device});
   const bool unmanaged = std::ranges::any_of(
       nics, [](const Nic& nic) { return nic.inactive() && !nic.state.is(PortState::down); });
   const bool all =
@@ -62,22 +62,23 @@ void report_inactive_ports(const Case& facts, Findings& out) {
 }
 
 void detect_port_down(const Case& facts, Findings& out) {
-  const Sign* failure = port_failure(facts);
+  const LogMatch* failure = port_failure(facts);
   if (!facts.pasted()) report_live_ports(facts, out);
   if (!failure && facts.pasted()) report_inactive_ports(facts, out);
   if (!failure) return;
-  const std::string summary = failure->kind == SignKind::nic_port_unusable
+  const std::string summary = failure->kind == MatchKind::nic_port_unusable
                                   ? "The RDMA port that the program uses is not active."
                                   : "An RDMA port lost its link while the job ran.";
   // NCCL reports the events of every card that it has opened, whether in use or not.
-  const bool explains = failure->kind == SignKind::nic_port_unusable ||
+  const bool explains = failure->kind == MatchKind::nic_port_unusable ||
                         facts.shows(Symptom::hang) ||
-                        facts.sign({SignKind::nic_no_answer, SignKind::nic_no_route,
-                                    SignKind::nic_flushed, SignKind::rdma_error});
+                        facts.sign({MatchKind::nic_no_answer, MatchKind::nic_no_route,
+                                    MatchKind::nic_flushed, MatchKind::rdma_error});
   Draft& draft = explains ? out.error(Confidence::likely, weight::direct, summary)
                           : out.warning(Confidence::likely, weight::strong, summary);
   draft.because(*failure).settled_by(command::ports);
-  if (const Sign* back = facts.sign({SignKind::nic_port_returned})) draft.because(back->evidence);
+  if (const LogMatch* back = facts.sign({MatchKind::nic_port_returned}))
+    draft.because(back->evidence);
 }
 
 }  // namespace

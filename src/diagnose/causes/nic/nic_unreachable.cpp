@@ -17,10 +17,10 @@ void report_failed_loopback(const Case& facts, Findings& out) {
 
 void detect_unreachable(const Case& facts, Findings& out) {
   report_failed_loopback(facts, out);
-  const Sign* sign = facts.sign({SignKind::nic_no_route, SignKind::nic_no_answer});
+  const LogMatch* sign = facts.sign({MatchKind::nic_no_route, MatchKind::nic_no_answer});
   if (!sign) return;
   const Job* job = facts.job();
-  const bool unanswered = sign->kind == SignKind::nic_no_answer;
+  const bool unanswered = sign->kind == MatchKind::nic_no_answer;
   // A peer that has died, or whose own queue has failed, does not answer either.
   if (unanswered && (blocked_nic(facts) || (job && rank_died_before(*job, *sign)))) return;
   const bool worked = job && transfers_worked(*job);

@@ -5,8 +5,8 @@
 namespace p2pdoctor::diagnose {
 namespace {
 
-void report_refused_buffer(const Case& facts, const Sign& refusal, Findings& out) {
-  const Sign* unlisted = facts.sign({SignKind::peermem_unlisted});
+void report_refused_buffer(const Case& facts, const LogMatch& refusal, Findings& out) {
+  const LogMatch* unlisted = facts.sign({MatchKind::peermem_unlisted});
   Draft& draft =
       unlisted ? out.error(Confidence::likely, weight::strong + 3,
                            "The NIC cannot register a buffer, and nvidia-peermem is not loaded.")
@@ -46,12 +46,12 @@ void report_live_means(const Case& facts, Findings& out) {
 
 void detect_peermem(const Case& facts, Findings& out) {
   report_live_means(facts, out);
-  const Sign* listed = facts.sign({SignKind::peermem_listed});
-  const Sign* sought = facts.sign({SignKind::peermem_not_found});
-  const Sign* refusal = facts.sign({SignKind::nic_bad_address, SignKind::nic_not_registered});
-  const Sign* off = facts.sign({SignKind::gdr_not_offered});
+  const LogMatch* listed = facts.sign({MatchKind::peermem_listed});
+  const LogMatch* sought = facts.sign({MatchKind::peermem_not_found});
+  const LogMatch* refusal = facts.sign({MatchKind::nic_bad_address, MatchKind::nic_not_registered});
+  const LogMatch* off = facts.sign({MatchKind::gdr_not_offered});
   Draft* draft = nullptr;
-  if (sought && (refusal || facts.sign({SignKind::rdma_error}))) {
+  if (sought && (refusal || facts.sign({MatchKind::rdma_error}))) {
     draft = &out.error(Confidence::likely, weight::direct,
                        "The program finds no peer-memory module, so it has no way to let a NIC "
                        "reach GPU memory.")
@@ -63,7 +63,7 @@ void detect_peermem(const Case& facts, Findings& out) {
                          "The program finds no peer-memory module, and skips its RDMA transport. "
                          "That matters only between hosts.")
                  .because(*sought);
-  } else if (off && !facts.sign({SignKind::gdr_in_use})) {
+  } else if (off && !facts.sign({MatchKind::gdr_in_use})) {
     draft = &out.warning(Confidence::possible, weight::fitting,
                          "NCCL has no GPUDirect RDMA on a NIC, so any traffic through it goes by "
                          "host memory. Most often it has found neither nvidia-peermem nor dma-buf.")

@@ -4,10 +4,10 @@ namespace p2pdoctor::diagnose {
 namespace {
 
 void detect_vmm_registration(const Case& facts, Findings& out) {
-  const Sign* setting = facts.sign({SignKind::vmm_in_use});
-  const Sign* refusal = facts.sign({SignKind::nic_bad_address});
-  if (!refusal && setting) refusal = facts.sign({SignKind::nic_not_registered});
-  if (!refusal || facts.sign({SignKind::peermem_not_found})) return;
+  const LogMatch* setting = facts.sign({MatchKind::vmm_in_use});
+  const LogMatch* refusal = facts.sign({MatchKind::nic_bad_address});
+  if (!refusal && setting) refusal = facts.sign({MatchKind::nic_not_registered});
+  if (!refusal || facts.sign({MatchKind::peermem_not_found})) return;
   Draft& draft =
       setting ? out.error(Confidence::likely, weight::strong + 2,
                           "The NIC cannot register a buffer, and PyTorch is set to allocate in "
@@ -16,7 +16,7 @@ void detect_vmm_registration(const Case& facts, Findings& out) {
                           "The NIC cannot register a buffer. One reason is VMM memory, such as "
                           "PyTorch's expandable segments.");
   draft.because(*refusal);
-  for (const Sign* sign : {setting, facts.sign({SignKind::peermem_listed})}) {
+  for (const LogMatch* sign : {setting, facts.sign({MatchKind::peermem_listed})}) {
     if (sign) draft.because(sign->evidence);
   }
   if (!setting) draft.settled_by("env | grep ALLOC_CONF");

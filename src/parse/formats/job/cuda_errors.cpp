@@ -50,7 +50,7 @@ bool read_cuda_error(Cursor& cursor, Notes& notes) {
     notes.event(EventKind::cuda_error, cursor.line(), {},
                 code == 0 ? std::nullopt : std::optional(code));
     if (!has(std::array{0, 700, 702, 719}, code))
-      notes.job.sign(SignKind::logged_event, cursor.line());
+      notes.job.sign(MatchKind::logged_event, cursor.line());
     notes.test_failed(code == 217 ? Symptom::unavailable : Symptom::error, cursor.line());
     return true;
   }

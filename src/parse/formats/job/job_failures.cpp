@@ -7,19 +7,19 @@ namespace p2pdoctor::parse {
 namespace {
 
 struct Wording {
-  SignKind kind;
+  MatchKind kind;
   const char* expression;
 };
 
 // The first that fits a line decides it, so a reason comes before the error that carries it.
 constexpr auto wordings = std::to_array<Wording>({
-    {SignKind::duplicate_gpu, "Duplicate GPU detected|Multiple Ranks are using the same GPU"},
-    {SignKind::pinned_memory_full,
+    {MatchKind::duplicate_gpu, "Duplicate GPU detected|Multiple Ranks are using the same GPU"},
+    {MatchKind::pinned_memory_full,
      "Failed to CUDA host alloc|(?:cudaHostAlloc|cudaMallocHost)\\S* (?:failed|returned)"},
-    {SignKind::host_memory_full,
+    {MatchKind::host_memory_full,
      "oom[-_]kill event|: Out Of Memory$|killed due to (?:memory pressure|the node running low)|"
      "DefaultCPUAllocator: (?:can't allocate|not enough) memory|OOMKilled|WARN Failed to malloc"},
-    {SignKind::gpu_memory_full,
+    {MatchKind::gpu_memory_full,
      "CUDA out of memory|OutOfMemoryError|(?:CUDA|Cuda) (?:error|failure|Error):? (?:2 )?'?out of "
      "memory|"
      "Failed to CUDA (?:calloc|malloc)|cudaErrorMemoryAllocation|CUDA_ERROR_OUT_OF_MEMORY|"
@@ -27,70 +27,70 @@ constexpr auto wordings = std::to_array<Wording>({
      "is less than desired GPU memory utilization|Not enough memory\\. Please try to increase|"
      "RESOURCE_EXHAUSTED: Out of memory|\\): out of memory|:\\d+ 'out of memory'|Error Code 2: "
      "OutOfMemory"},
-    {SignKind::no_interface,
+    {MatchKind::no_interface,
      "no socket interface found|NET/Socket : no interface found|No usable listening interface|"
      "No interface found in the same subnet|Call to bind failed|Socket creation failed|Unable to "
      "find (?:address|interface) for"},
-    {SignKind::cannot_connect,
+    {MatchKind::cannot_connect,
      "[Cc]onnect to \\S+ (?:failed|returned)|WARN Call to connect failed|"
      "WARN (?:\\w+: )?(?:Call to )?[Cc]onnect returned|exceeded (?:retries|timeouts) \\(|"
      "socketPollConnect:? (?:poll|to)|connectFullMesh failed|socketFinalizeAccept: wrong magic"},
-    {SignKind::no_rendezvous,
+    {MatchKind::no_rendezvous,
      "client socket has timed out after|client socket has failed to connect to any|"
      "server socket has failed to listen on any|Error: Address already in use|"
      "RendezvousConnectionError|connect\\(\\) timed out"},
-    {SignKind::zero_parameters, "has inconsistent 0 params"},
-    {SignKind::collectives_differ,
+    {MatchKind::zero_parameters, "has inconsistent 0 params"},
+    {MatchKind::collectives_differ,
      "Detected mismatch between collectives|Socket : (?:peer \\S+ )?message truncated|"
      "collective mismatch error|DDP expects same model across all ranks|"
      "appears not to match (?:sizes|strides) of the same param|op\\.preamble\\.length <= "
      "op\\.nbytes|"
      "Collective (?:type|sizes?|dtype) mismatch|disagreement between rank0 and rank|"
      "Communicator ranks have different \\w+ operation counts"},
-    {SignKind::nccl_versions_differ, "Mismatched NCCL version detected"},
-    {SignKind::nccl_lacks_symbol, "undefined symbol: p?nccl"},
-    {SignKind::nccl_lacks_kernel,
+    {MatchKind::nccl_versions_differ, "Mismatched NCCL version detected"},
+    {MatchKind::nccl_lacks_symbol, "undefined symbol: p?nccl"},
+    {MatchKind::nccl_lacks_kernel,
      "Cuda failure (?:\\d+ )?'(?:no kernel image|invalid device function|named symbol not found|"
      "the provided PTX)"},
-    {SignKind::nccl_too_new,
+    {MatchKind::nccl_too_new,
      "Cuda failure (?:35 )?'CUDA driver version is insufficient|"
      "CUDA Driver version found is \\d+\\. Minimum"},
-    {SignKind::wrong_message_size, "Message truncated : received"},
-    {SignKind::never_came,
+    {MatchKind::wrong_message_size, "Message truncated : received"},
+    {MatchKind::never_came,
      "waiting for clients\\. \\d+/\\d+ clients joined|Timed out initializing process group|"
      "wait timeout after \\d+ms|Error: Socket Timeout|Timed out waiting \\d+ms for (?:recv|send)|"
      "other ranks that didn't finish|RendezvousTimeoutError|Not all ranks joining "
      "collective|considered dead \\(unreachable"},
-    {SignKind::peer_gone,
+    {MatchKind::peer_gone,
      "Connection closed by (?:remote )?peer|remote process exited|ncclRemoteError|"
      "Connection reset by peer|Did the remote server shutdown or crash|failed to recv, got 0 "
      "bytes"},
-    {SignKind::system_error, "unhandled system error|ncclSystemError"},
-    {SignKind::cuda_error, "unhandled cuda error|WARN Cuda failure|ncclUnhandledCudaError"},
-    {SignKind::usage_error, "[,:'] ?invalid usage|ncclInvalidUsage"},
-    {SignKind::internal_error,
+    {MatchKind::system_error, "unhandled system error|ncclSystemError"},
+    {MatchKind::cuda_error, "unhandled cuda error|WARN Cuda failure|ncclUnhandledCudaError"},
+    {MatchKind::usage_error, "[,:'] ?invalid usage|ncclInvalidUsage"},
+    {MatchKind::internal_error,
      "ncclInternalError|NCCL (?:error|failure):? (?:in: )?(?:\\S+ )?'?internal error"},
-    {SignKind::bus_error, "Bus error|SIGBUS"},
+    {MatchKind::bus_error, "Bus error|SIGBUS"},
 });
 
 // Healthy jobs print the same words as they retry or shut down, and so does advice.
-bool is_only_informative(const Cursor& cursor, SignKind kind) {
+bool is_only_informative(const Cursor& cursor, MatchKind kind) {
   static const Pattern of_a_job("(?i)nccl|gloo|c10d|TCPStore|torch|RuntimeError");
   static const Pattern advice(
       R"((?i)\b(?:if you|in case|to avoid|may (?:cause|lead|result))\b.*out of memory)");
   const std::string_view text = cursor.text();
   if (contains(text, "NCCL INFO") || contains(text, "%s") || contains(text, ", retrying"))
     return true;
-  if (kind == SignKind::peer_gone || kind == SignKind::cannot_connect)
+  if (kind == MatchKind::peer_gone || kind == MatchKind::cannot_connect)
     return !of_a_job.find(text) && !contains(text, "socket") && !contains(text, "remote p");
-  return kind == SignKind::gpu_memory_full && advice.find(text) && !contains(text, "Error");
+  return kind == MatchKind::gpu_memory_full && advice.find(text) && !contains(text, "Error");
 }
 
 bool read_job_failure(Cursor& cursor, Notes& notes) {
   static const Patterns kinds(wordings, &Wording::expression);
   const auto matches = kinds.matching(cursor.text());
   if (matches.empty()) return false;
-  const SignKind kind = wordings.at(matches.front()).kind;
+  const MatchKind kind = wordings.at(matches.front()).kind;
   if (is_only_informative(cursor, kind)) return false;
   notes.job.sign(kind, cursor.line());
   notes.test_failed(Symptom::error, cursor.line());

@@ -15,7 +15,7 @@ bool read_nccl_failure(const Line& line, Notes& notes) {
                                       std::pair(&no_tree, EventKind::pci_tree_missing)}) {
     if (!pattern->find(line.text)) continue;
     notes.event(kind, line);
-    notes.job.sign(SignKind::logged_event, line);
+    notes.job.sign(MatchKind::logged_event, line);
     notes.test_failed(Symptom::error, line);
     return true;
   }
@@ -87,17 +87,18 @@ void read_nccl_network(const Line& line, Notes& notes) {
   if (contains(line.text, " via NET/")) {
     const bool direct = contains(line.text, "/GDRDMA");
     if (direct || !contains(line.text, "NET/Socket"))
-      notes.job.sign(direct ? SignKind::gdr_in_use : SignKind::gdr_unused, line, {});
+      notes.job.sign(direct ? MatchKind::gdr_in_use : MatchKind::gdr_unused, line, {});
   } else if (contains(line.text, "GPU Direct RDMA Disabled") && contains(line.text, "distance ")) {
-    notes.job.sign(SignKind::gdr_too_far, line, {});
+    notes.job.sign(MatchKind::gdr_too_far, line, {});
   } else if (contains(line.text, "NET/IB") && contains(line.text, "RDMA Disabled for HCA")) {
-    notes.job.sign(SignKind::gdr_not_offered, line);
+    notes.job.sign(MatchKind::gdr_not_offered, line);
   } else if (contains(line.text, "pciPath=")) {
     read_nic_place(line, notes);
   } else if (contains(line.text, "NET/IB : No device found")) {
-    notes.job.sign(SignKind::no_rdma_device, line, {});
+    notes.job.sign(MatchKind::no_rdma_device, line, {});
   } else if (contains(line.text, "async") && port_event.find(line.text, event)) {
-    notes.job.sign(event == "error" ? SignKind::nic_port_error : SignKind::nic_port_returned, line);
+    notes.job.sign(event == "error" ? MatchKind::nic_port_error : MatchKind::nic_port_returned,
+                   line);
     if (event == "error") notes.job.warn(line);
   }
 }
@@ -129,9 +130,9 @@ bool read_nccl_log(Cursor& cursor, Notes& notes) {
   } else if (contains(line.text, "busId")) {
     read_communicator(line, notes);
   } else if (contains(line.text, "ncclMaxSharedMem") && contains(line.text, "exceeds")) {
-    notes.job.sign(SignKind::nccl_overasks_shared_memory, line);
+    notes.job.sign(MatchKind::nccl_overasks_shared_memory, line);
   } else if (contains(line.text, "is empty, ignoring") && far_cpus.find(line.text)) {
-    notes.job.sign(SignKind::far_from_gpu, line);
+    notes.job.sign(MatchKind::far_from_gpu, line);
   }
   return true;
 }

@@ -61,7 +61,7 @@ bool read_pytorch(Cursor& cursor, Notes& notes) {
              contains(line.text, "to file </torch_") ||
              contains(line.text, "allocate shared memory(shm)")) {
     notes.event(EventKind::shm_failed, line);
-    notes.job.sign(SignKind::logged_event, line);
+    notes.job.sign(MatchKind::logged_event, line);
     notes.test_failed(Symptom::error, line);
   } else if (contains(line.text, "Application startup complete") ||
              contains(line.text, "Graph capturing finished") ||

@@ -7,7 +7,7 @@ namespace p2pdoctor::parse {
 namespace {
 
 // The numbers are those of ibv_wc_status.
-std::optional<SignKind> kind_of_completion(std::string_view text) {
+std::optional<MatchKind> kind_of_completion(std::string_view text) {
   static const Pattern numbered(
       R"((?:Got completion (?:from peer .*)?with (?:error |status=(?:\w+\()?)|Failed status |ibv_poll_cq failed, status: )(\d{1,3})\b)");
   static const Pattern in_words(
@@ -17,19 +17,19 @@ std::optional<SignKind> kind_of_completion(std::string_view text) {
   static const Pattern flushed(R"((?i)(?:WR|work request) flushed)");
   if (int status = 0; numbered.find(text, status)) {
     if (status == 0) return std::nullopt;
-    return status == 4 || status == 11 ? SignKind::nic_protection
-           : status == 12              ? SignKind::nic_no_answer
-           : status == 5               ? SignKind::nic_flushed
-                                       : SignKind::rdma_error;
+    return status == 4 || status == 11 ? MatchKind::nic_protection
+           : status == 12              ? MatchKind::nic_no_answer
+           : status == 5               ? MatchKind::nic_flushed
+                                       : MatchKind::rdma_error;
   }
   if (!in_words.find(text)) return std::nullopt;
-  return protection.find(text)  ? SignKind::nic_protection
-         : no_answer.find(text) ? SignKind::nic_no_answer
-         : flushed.find(text)   ? SignKind::nic_flushed
-                                : SignKind::rdma_error;
+  return protection.find(text)  ? MatchKind::nic_protection
+         : no_answer.find(text) ? MatchKind::nic_no_answer
+         : flushed.find(text)   ? MatchKind::nic_flushed
+                                : MatchKind::rdma_error;
 }
 
-std::optional<SignKind> kind_of_failed_call(std::string_view text) {
+std::optional<MatchKind> kind_of_failed_call(std::string_view text) {
   static const Pattern registers(
       R"(ibv_reg_(?:dmabuf_)?mr\w*(?:\(.*\))? failed|Failed to register memory (?:from )?0x|mem registration failed|Couldn't (?:allocate|register) (?:GPU )?MR|failed to register address 0x)");
   static const Pattern makes_queue(
@@ -38,18 +38,18 @@ std::optional<SignKind> kind_of_failed_call(std::string_view text) {
       R"(ibv_(?:modify_qp|create_ah)(?:\(.*\))? failed|[Ff]ailed to modify QP (?:\d+ )?to RTR)");
   static const Pattern no_memory(R"(Cannot allocate memory|MR with error=12\b)");
   static const Pattern bad_address(R"(Bad address|MR with error=14\b)");
-  if (contains(text, "Please set max locked memory")) return SignKind::memlock_refusal;
+  if (contains(text, "Please set max locked memory")) return MatchKind::memlock_refusal;
   if (connects.find(text))
-    return no_memory.find(text) ? SignKind::rdma_error : SignKind::nic_no_route;
+    return no_memory.find(text) ? MatchKind::rdma_error : MatchKind::nic_no_route;
   if (makes_queue.find(text))
-    return no_memory.find(text) ? SignKind::nic_no_memory : SignKind::nic_no_queue;
+    return no_memory.find(text) ? MatchKind::nic_no_memory : MatchKind::nic_no_queue;
   if (!registers.find(text)) return std::nullopt;
-  return no_memory.find(text)     ? SignKind::nic_no_memory
-         : bad_address.find(text) ? SignKind::nic_bad_address
-                                  : SignKind::nic_not_registered;
+  return no_memory.find(text)     ? MatchKind::nic_no_memory
+         : bad_address.find(text) ? MatchKind::nic_bad_address
+                                  : MatchKind::nic_not_registered;
 }
 
-std::optional<SignKind> kind_of_rdma_failure(std::string_view text) {
+std::optional<MatchKind> kind_of_rdma_failure(std::string_view text) {
   static const Pattern port(R"(Port number \d+ state is (?:Down|Init|Armed))");
   static const Pattern not_permitted(
       R"(cuMem(?:Create|ImportFromShareableHandle|ExportToShareableHandle).*(?:operation not permitted|NOT_PERMITTED))");
@@ -58,11 +58,11 @@ std::optional<SignKind> kind_of_rdma_failure(std::string_view text) {
       R"(nvshmem setup connections failed|DeepEP (?:error: |timeout )|DeepEP .*timeout, |Mooncake memory registration failed|UCX +(?:ERROR|FATAL) )");
   if (const auto kind = kind_of_completion(text)) return kind;
   if (const auto kind = kind_of_failed_call(text)) return kind;
-  if (port.find(text)) return SignKind::nic_port_unusable;
+  if (port.find(text)) return MatchKind::nic_port_unusable;
   if (contains(text, "is available but not") && contains(text, "MNNVL"))
-    return SignKind::imex_failed;
-  if (not_permitted.find(text)) return SignKind::cumem_not_permitted;
-  return other.find(text) ? std::optional(SignKind::rdma_error) : std::nullopt;
+    return MatchKind::imex_failed;
+  if (not_permitted.find(text)) return MatchKind::cumem_not_permitted;
+  return other.find(text) ? std::optional(MatchKind::rdma_error) : std::nullopt;
 }
 
 bool read_rdma_error(Cursor& cursor, Notes& notes) {
@@ -73,7 +73,7 @@ bool read_rdma_error(Cursor& cursor, Notes& notes) {
   if (survived.find(line.text) && !contains(line.text, "NCCL WARN")) return false;
   // NVSHMEM says this on one host too, and then runs over NVLink.
   if (contains(line.text, "neither nv_peer_mem")) {
-    notes.job.sign(SignKind::peermem_not_found, line);
+    notes.job.sign(MatchKind::peermem_not_found, line);
     return true;
   }
   const auto kind = kind_of_rdma_failure(line.text);

@@ -79,7 +79,7 @@ bool read_absentees(const Cursor& cursor, Notes& notes) {
   for (const Pattern& form : forms) {
     std::string list;
     if (!form.find(whole, list)) continue;
-    notes.job.sign(SignKind::absent, cursor.line(), ranks_listed(list));
+    notes.job.sign(MatchKind::absent, cursor.line(), ranks_listed(list));
     notes.test_failed(Symptom::hang, cursor.line());
     return true;
   }

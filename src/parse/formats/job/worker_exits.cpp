@@ -6,16 +6,16 @@ namespace p2pdoctor::parse {
 namespace {
 
 // A launcher ends the others with SIGTERM or SIGINT, and the watchdog with SIGABRT.
-SignKind kind_of_exit(std::string_view status) {
+MatchKind kind_of_exit(std::string_view status) {
   static const Pattern killed(R"(^(?:-9|137|9|SIGKILL|Killed)$)");
   static const Pattern stopped(
       R"(^(?:-15|143|15|-2|130|SIGTERM|SIGINT|Terminated|Force Terminated)$)");
   static const Pattern crashed(
       R"(^(?:-11|139|11|-4|-8|SIGSEGV|SIGILL|SIGFPE|Segmentation fault)$)");
-  return killed.find(status)    ? SignKind::killed
-         : stopped.find(status) ? SignKind::stopped_by_launcher
-         : crashed.find(status) ? SignKind::crash
-                                : SignKind::first_exit;
+  return killed.find(status)    ? MatchKind::killed
+         : stopped.find(status) ? MatchKind::stopped_by_launcher
+         : crashed.find(status) ? MatchKind::crash
+                                : MatchKind::first_exit;
 }
 
 void note_exit(std::string_view status, std::optional<int> rank, const Line& line, Notes& notes) {
@@ -44,7 +44,7 @@ bool read_failure_table(const Line& line, Notes& notes) {
     job.listed_rank = number;
     job.place(number, job.listed_host);
   } else if (status.find(line.text, word)) {
-    const bool tells = job.in_root_cause || kind_of_exit(word) == SignKind::stopped_by_launcher;
+    const bool tells = job.in_root_cause || kind_of_exit(word) == MatchKind::stopped_by_launcher;
     if (tells) note_exit(word, job.listed_rank, line, notes);
     notes.test_failed(Symptom::error, line);
     return true;
@@ -81,7 +81,7 @@ bool read_launcher(const Line& line, Notes& notes) {
     note_exit(status, contains(line.text, "Child process") ? notes.job.rank() : std::nullopt, line,
               notes);
   } else if (contains(line.text, "closing signal")) {
-    notes.job.sign(SignKind::stopped_by_launcher, line, {});
+    notes.job.sign(MatchKind::stopped_by_launcher, line, {});
   } else if (contains(line.text, "died unexpectedly") && !contains(line.text, "resource_tracker")) {
     notes.test_failed(Symptom::error, line);
   } else {
@@ -105,7 +105,7 @@ bool read_exception(const Cursor& cursor, Notes& notes) {
       contains(cursor.prefixed().prefix, "WARN") || contains(cursor.prefixed().prefix, "DEBUG"))
     return false;
   if (!notes.job.line_has_sign() && !second_hand.find(line.text))
-    notes.job.sign(SignKind::exception, line);
+    notes.job.sign(MatchKind::exception, line);
   // A line that another format has read keeps that format's symptom.
   if (!notes.job.line_has_sign() || notes.facts().observed.empty()) notes.observe(Symptom::error);
   notes.at.brink.reset();
@@ -125,16 +125,16 @@ bool read_worker_exit(Cursor& cursor, Notes& notes) {
       read_exception(cursor, notes))
     return true;
   if (crashed.find(line.text)) {
-    notes.job.sign(SignKind::crash, line);
+    notes.job.sign(MatchKind::crash, line);
   } else if (line.text == "Killed") {
-    notes.job.sign(SignKind::killed, line);
+    notes.job.sign(MatchKind::killed, line);
   } else if (line.text.starts_with("Traceback") || line.text == "KeyboardInterrupt") {
     // Its end may be cut off, or someone may have given up on a hang.
     if (!notes.job.in_ignored_exception && !contains(cursor.prefixed().prefix, "WARN"))
-      notes.job.sign(SignKind::inconclusive, line);
+      notes.job.sign(MatchKind::inconclusive, line);
     return true;
   } else if (contains(line.text, "Killed process")) {
-    notes.job.sign(SignKind::oom_killer, line);
+    notes.job.sign(MatchKind::oom_killer, line);
     return true;
   } else if (!contains(line.text, "terminate called") && !contains(line.text, "(core dumped)") &&
              !contains(line.text, "Assertion") && !contains(line.text, "srun: error") &&

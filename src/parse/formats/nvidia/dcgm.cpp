@@ -14,11 +14,11 @@ bool read_dcgm_message(const Line& line, Notes& notes) {
   static const Pattern narrow(R"((?i)running at PCI link width)");
   static const Pattern wrong_data(R"((?i)unsuccessfully wrote data|P2P copy test failed)");
   if (link_down.find(line.text)) {
-    notes.job.sign(SignKind::dcgm_link_down, line);
+    notes.job.sign(MatchKind::dcgm_link_down, line);
   } else if (memory.find(line.text)) {
-    notes.job.sign(SignKind::dcgm_memory, line);
+    notes.job.sign(MatchKind::dcgm_memory, line);
   } else if (replays.find(line.text)) {
-    notes.job.sign(SignKind::dcgm_replays, line);
+    notes.job.sign(MatchKind::dcgm_replays, line);
   } else if (narrow.find(line.text)) {
     notes.event(EventKind::link_narrow, line);
   } else if (wrong_data.find(line.text)) {
@@ -39,11 +39,11 @@ bool read_dcgm(Cursor& cursor, Notes& notes) {
   if (contains(line.text, "NvLink Link Status")) notes.at.in_dcgm_table = true;
   // In that table, each GPU has a row of letters: U for up, D for down.
   if (line.text.find_first_not_of("UDX_ ") == std::string_view::npos) {
-    if (notes.at.in_dcgm_table) notes.job.sign(SignKind::dcgm_link_down, line);
+    if (notes.at.in_dcgm_table) notes.job.sign(MatchKind::dcgm_link_down, line);
     return notes.at.in_dcgm_table;
   }
   if (bad_health.find(line.text)) {
-    notes.job.sign(SignKind::inconclusive, line);
+    notes.job.sign(MatchKind::inconclusive, line);
   } else if (failed_test.find(line.text)) {
     notes.at.in_dcgm_table = true;
     notes.job.fail(line);

@@ -47,17 +47,17 @@ void note_bus_bandwidth(const std::vector<std::string_view>& words, const Line& 
                                                                                : 1;
   const bool is_all_reduce =
       *bytes / width == *elements && words[3] == "sum" && (words.size() < 13 || words[4] == "-1");
-  const Measurement figure{
+  const Measurement measurement{
       .test = std::string(is_all_reduce && notes.at.nccl_on_one_host ? benchmark::all_reduce
                                                                      : benchmark::other_collective),
       .value = value,
       .bytes = bytes,
       .samples = notes.at.nccl_ranks,
       .evidence = line.evidence()};
-  auto& figures = notes.facts().measurements;
-  const auto known = std::ranges::find(figures, figure.test, &Measurement::test);
-  if (known == figures.end()) return notes.measure(figure);
-  if (known->bytes < bytes) *known = figure;
+  auto& measurements = notes.facts().measurements;
+  const auto known = std::ranges::find(measurements, measurement.test, &Measurement::test);
+  if (known == measurements.end()) return notes.measure(measurement);
+  if (known->bytes < bytes) *known = measurement;
 }
 
 // The check column holds a count of wrong elements. In older versions it is a rounding error,

@@ -14,7 +14,7 @@ std::string matrix_name(std::string_view title) {
                                       : "device_to_device_memcpy_write_ce";
 }
 
-bool read_figures(Cursor& cursor, Notes& notes) {
+bool read_measurements(Cursor& cursor, Notes& notes) {
   const Line title = cursor.line();
   const std::string test = matrix_name(title.text);
   notes.at.brink.reset();
@@ -62,7 +62,7 @@ bool read_p2p_bandwidth(Cursor& cursor, Notes& notes) {
       if (cell == "0" || cell == "1") notes.claim(row, column, cell == "1", at);
     });
   } else {
-    return contains(line.text, "Matrix") && read_figures(cursor, notes);
+    return contains(line.text, "Matrix") && read_measurements(cursor, notes);
   }
   return true;
 }

@@ -15,7 +15,7 @@ void note_pairs(std::string_view list, const std::string& word, const Line& line
 }
 
 bool read_own_summary(Cursor& cursor, Notes& notes) {
-  static const Pattern story(
+  static const Pattern description(
       R"(^(?:- Pairs: )?((?:\d+->\d+,? ?)+)(?:and \d+ more)?: (hang|corrupt|error|slow),)");
   static const Pattern status(
       R"(^(hang|corrupt|error|slow): (?:cause not found|[a-z0-9-]+ \((?:possible|likely|confirmed)\))(.*))");
@@ -32,7 +32,7 @@ bool read_own_summary(Cursor& cursor, Notes& notes) {
   std::array<std::string, 2> words;
   int from = 0;
   int to = 0;
-  if (story.find(line.text, words[0], words[1])) {
+  if (description.find(line.text, words[0], words[1])) {
     note_pairs(words[0], words[1], line, notes);
   } else if (status.find(line.text, words[0], words[1])) {
     note_pairs(words[1], words[0], line, notes);
@@ -42,7 +42,7 @@ bool read_own_summary(Cursor& cursor, Notes& notes) {
   } else if (bad_headline.find(line.text) || node.find(line.text)) {
     notes.job.fail(line);
   } else if (contains(line.text, "Could not tell") || contains(line.text, "unknown")) {
-    notes.job.sign(SignKind::inconclusive, line);
+    notes.job.sign(MatchKind::inconclusive, line);
   } else {
     return false;
   }

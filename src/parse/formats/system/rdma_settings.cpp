@@ -16,7 +16,7 @@ bool read_memlock(const Cursor& cursor, Notes& notes) {
     return false;
   const std::string quote =
       asked.find(line.text) ? "ulimit -l is " + limit : std::string(line.text);
-  notes.job.sign(limit == "unlimited" ? SignKind::memlock_unlimited : SignKind::memlock_limited,
+  notes.job.sign(limit == "unlimited" ? MatchKind::memlock_unlimited : MatchKind::memlock_limited,
                  {quote, line.source, line.number}, {});
   return true;
 }
@@ -29,9 +29,9 @@ bool read_modules(const Line& line, Notes& notes) {
   std::string users;
   if (!row.find(line.text, name, users)) return false;
   if (contains(line.text, "nvidia_peermem") || contains(line.text, "nv_peer_mem")) {
-    notes.job.sign(SignKind::peermem_listed, line, {});
+    notes.job.sign(MatchKind::peermem_listed, line, {});
   } else if (name == "nvidia" && !users.empty()) {
-    notes.job.sign(SignKind::peermem_unlisted, line, {});
+    notes.job.sign(MatchKind::peermem_unlisted, line, {});
   }
   return true;
 }
@@ -40,7 +40,7 @@ bool read_rdma_setting(Cursor& cursor, Notes& notes) {
   // Not PyTorch's advice to set it, which comes with every lack of memory.
   static const Pattern expandable(
       R"((?:^|[$#%] |export |env |-[xe] |--env )(?:\w+=\S* +)*PYTORCH_(?:CUDA_)?ALLOC_CONF=\S*expandable_segments:True)");
-  if (expandable.find(cursor.text())) notes.job.sign(SignKind::vmm_in_use, cursor.line(), {});
+  if (expandable.find(cursor.text())) notes.job.sign(MatchKind::vmm_in_use, cursor.line(), {});
   return read_memlock(cursor, notes) || read_modules(cursor.line(), notes);
 }
 

@@ -88,7 +88,7 @@ bool read_testimony(const Line& line, Notes& notes) {
       affirms.find(line.text) && (!denies.find(line.text) || in_contrast.find(line.text));
   if (!helps && !denies.find(line.text)) return false;
   if (!helps || !advises.find(line.text) || contains(line.text, " I "))
-    notes.job.sign(helps ? SignKind::p2p_off_helps : SignKind::p2p_off_fails, line);
+    notes.job.sign(helps ? MatchKind::p2p_off_helps : MatchKind::p2p_off_fails, line);
   return true;
 }
 
