@@ -11,7 +11,8 @@ Action add_forget(CLI::App& command) {
   const auto part = std::make_shared<std::string>();
   command
       .add_option("PART", *part,
-                  "A GPU by index, bus id or UUID; a pair as A-B; a NIC; nccl; stress; or all")
+                  "A GPU by index, bus id or UUID; a pair as A-B; a NIC; nccl; stress; "
+                  "requirements; or all")
       ->required();
   return [=] {
     print(printable(engine::forget(platform(), *part)) + "\n");

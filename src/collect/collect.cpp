@@ -19,6 +19,7 @@ Machine inspect_to(const Root& root, Depth depth) {
   root.read_into(machine.driver.version, "/sys/module/nvidia/version");
   if (!machine.driver.version.known() || depth == Depth::full)
     read_driver_version(root, machine.driver);
+  read_driver_files(root, machine);
   read_surroundings(root, machine.system);
   read_nics(root, depth, machine);
   read_pci_tree(root, depth, machine);
@@ -32,7 +33,7 @@ Machine inspect_briefly(const Root& root) { return inspect_to(root, Depth::quick
 Machine inspect(const Root& root) {
   Machine machine = inspect_to(root, Depth::full);
   read_system(root, machine);
-  read_driver_files(root, machine);
+
   if (!machine.nics.empty()) read_memlock_limit(root, machine.system);
   return machine;
 }

@@ -18,12 +18,15 @@ State state_of(const Fault& fault) {
   return outcome == Outcome::corrupt ? State::corrupt : State::error;
 }
 
-std::string command_to_clear(const Fault& fault, bool has_nics) {
+std::string command_to_clear(const Fault& fault, bool has_nics, bool is_risky) {
   const double share = fault.test->load_share;
   const double seconds = fault.result->covered.seconds / (has_nics && share > 0 ? share : 1);
-  return fmt::format("p2pdoctor {}{}{}", share > 0 ? "stress" : "check",
-                     seconds > 0 ? fmt::format(" --for {:.7g}", seconds) : "",
-                     fault.result->probe.code == Why::froze ? " --force=marked" : "");
+  std::string command = share > 0 ? "p2pdoctor stress" : "p2pdoctor check";
+  if (seconds > 0)
+    command += seconds < 1000 ? fmt::format(" --for {:.4g}", seconds)
+                              : fmt::format(" --for {:.0f}", seconds);
+  if (fault.result->probe.code == Why::froze) command += " --force=marked";
+  return is_risky ? command + " --force=risky" : command;
 }
 
 }  // namespace
@@ -82,26 +85,37 @@ void Judge::lay(const Fault& fault) {
                            std::ranges::none_of(inventory_.items, [](const auto& each) {
                              return each.index >= 0 && !each.part.id.empty();
                            });
-  SummaryRow row = place(result.blamed()).value_or(SummaryRow{SubjectKind::group});
+  SummaryRow row = place(result.blamed())
+                       .value_or(SummaryRow{may_be_here ? SubjectKind::group : SubjectKind::node});
   row.suspended = may_be_here ? options_.this_run.has_value() : is_suspended(fault);
+  row.intermittent = !fault.relapse.empty();
   row.state = state_of(fault);
   row.reason = describe(result, fault.kind);
   if (row.subject == SubjectKind::group)
     row.reason.insert(0, row.gpus.empty() ? "the machine went down: "
                                           : row.label() + (row.gpus.size() > 1 ? " together: "
                                                                                : " with others: "));
-  if (!fault.relapse.empty()) {
+  const Subject blamed = result.blamed();
+  const ResultRef& hold = history_.of(blamed.kind, history_.numbers_of(blamed.parts)).hold;
+  const bool was_held = hold && hold->order > result.order && hold->probe.code <= Why::busy;
+  if (row.intermittent) {
     row.reason += "; it is intermittent, and is open until a pass after a restart or a change";
   } else if (!fault.weaker.empty() && !row.suspended) {
     row.reason += "; it has since passed, but not " +
                   history_.lack(*fault.weaker.back(), fault, fault.routes);
   }
+  if (was_held && !row.suspended)
+    row.reason += "; a later check held it back as " + hold->probe.reason;
   row.code = result.probe.code;
   row.test = result.probe.name;
   row.time = result.time;
-  row.clear = command_to_clear(fault, std::ranges::any_of(inventory_.items, [](const auto& each) {
-                                 return each.part.kind == PartKind::nic;
-                               }));
+  const auto is_nic = [](const Inventory::Item& each) { return each.part.kind == PartKind::nic; };
+  row.clear = command_to_clear(fault, std::ranges::any_of(inventory_.items, is_nic),
+                               was_held && hold->probe.code == Why::risky);
+  const auto gone = std::ranges::find_if(
+      blamed.parts, [&](const Part& part) { return !item(history_.number_of(part)); });
+  if (row.subject == SubjectKind::node && gone != blamed.parts.end())
+    row.clear = "p2pdoctor forget " + gone->word();
   faults_.push_back({&fault, std::move(row)});
 }
 
@@ -114,9 +128,11 @@ std::vector<SummaryRow> Judge::rows() const {
     rows.push_back({.subject = SubjectKind::nic,
                     .nic = each.name,
                     .state = State::problem,
-                    .reason = "it was here in this boot, and is gone",
+                    .reason = "it was here in this boot, and is gone; if it was taken out on "
+                              "purpose, run p2pdoctor forget " +
+                              each.name,
                     .test = "present",
-                    .clear = "p2pdoctor forget " + each.name});
+                    .clear = "p2pdoctor check"});
   }
   if (std::ranges::any_of(rows, &SummaryRow::is_fault)) return rows;
   for (const std::string& test : options_.asked) {

@@ -177,6 +177,7 @@ void History::forget(const Result& named) {
   };
   std::erase_if(faults_, [&](const Fault& fault) {
     const Result& result = *fault.result;
+    if (named.probe.name == all_requirements) return fault.kind == FaultKind::below_requirement;
     if (!named.probe.name.empty()) return result.probe.name == named.probe.name;
     const Numbers blamed = numbers_of(result.blamed().parts);
     return parts.empty() || (result.blamed().kind == SubjectKind::group ? within(blamed, parts)

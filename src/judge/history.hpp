@@ -11,6 +11,8 @@ namespace p2pdoctor::judge {
 
 constexpr std::size_t faults_remembered = 20;  // for each subject, besides the open ones
 
+constexpr const char* all_requirements = "requirements";  // as `forget` names them
+
 using Numbers = std::vector<int>;  // of parts, as a History gives them
 using RouteSet = std::set<std::tuple<int, int, Way>>;
 

@@ -1,11 +1,13 @@
 // The measurements, collectives, counters and past faults that a report shows.
 
+#include "diagnose/speed.hpp"
 #include "judge/report.hpp"
 
 namespace p2pdoctor::judge {
 namespace {
 
-void list_measurement(const Result& result, const std::vector<int>& gpus, Machine& machine) {
+void list_measurement(const Result& result, const std::vector<int>& gpus, bool is_open,
+                      Machine& machine) {
   const bool of_pair = result.subject.kind == SubjectKind::pair;
   const Gpu& gpu = machine.gpu(gpus.front());
   const Pair* pair = of_pair ? machine.pair(gpus.front(), gpus.back()) : nullptr;
@@ -13,7 +15,9 @@ void list_measurement(const Result& result, const std::vector<int>& gpus, Machin
   Measurement& measurement = machine.measurements.emplace_back(result.measurement.value());
   measurement.from = gpu.index;
   measurement.to = pair ? std::optional(pair->to) : std::nullopt;
-  // A rate means nothing where data arrives wrong.
+  if (!is_open && diagnose::falls_short(measurement))
+    measurement.required.reset();  // it was forgotten
+                                   // A rate means nothing where data arrives wrong.
   const bool pair_is_broken = pair && pair->broken();
   if (!pair_is_broken && gpu.verdict != GpuVerdict::faulty) return;
   measurement.value = measurement.spread = measurement.required = std::nullopt;
@@ -81,7 +85,7 @@ void list_results(const Judge& judge, const JudgeOptions& options, Machine& mach
   for (const auto& [result, fault] : in_order) {
     const std::vector<int> gpus = gpus_of(result->subject);
     if (gpus.empty()) continue;
-    if (result->measurement) list_measurement(*result, gpus, machine);
+    if (result->measurement) list_measurement(*result, gpus, fault != nullptr, machine);
     if (result->errors) {
       ErrorRate& rate = machine.error_rates.emplace_back(*result->errors);
       const std::vector<int> blamed = gpus_of(result->blamed());

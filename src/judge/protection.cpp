@@ -43,20 +43,20 @@ void add_protection(const Machine& machine, SummaryRow& row) {
   row.avoid.clear();
   row.workaround.clear();
   const bool is_of_pair = row.subject == SubjectKind::pair;
-  if (row.suspended ||
-      !(is_of_pair || (row.subject == SubjectKind::group && row.state >= State::error)))
-    return;
+  if (!(is_of_pair || (row.subject == SubjectKind::group && row.state >= State::error))) return;
   // A link that is only slow is better used than hidden. One that makes errors is not.
   const bool makes_errors = std::ranges::any_of(machine.error_rates, [&](const ErrorRate& rate) {
     return rate.fails() && rate.peer && row.gpus == std::vector{rate.gpu, *rate.peer};
   });
-  if (row.is_fault() && row.state < State::error && !makes_errors) return;
-  const std::vector<int> gpus = is_of_pair ? row.gpus : go_round(machine, row);
+  if (row.state > State::unknown && row.state < State::error && !makes_errors && !row.suspended)
+    return;
+  const std::vector<int> gpus = is_of_pair || row.suspended ? row.gpus : go_round(machine, row);
   for (const Pair& pair : machine.pairs) {
     if (is_of_pair ? gpus != std::vector{pair.from, pair.to}
                    : !has(gpus, pair.from) || !has(gpus, pair.to))
       continue;
-    if (pair.broken() || !pair.claimed.is(false))
+    // Hiding a pair without P2P costs nothing, and still guards it if P2P comes back unseen.
+    if (pair.broken() || pair.claimed.is(false) == row.suspended)
       add_once(row.avoid, {std::min(pair.from, pair.to), std::max(pair.from, pair.to)});
   }
 }

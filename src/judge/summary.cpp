@@ -149,10 +149,9 @@ const Finding* add_faults_of_node(const Report& report, Rows& rows) {
   };
   const Finding* error =
       worst() == State::slow ? error_besides_slowness(report) : first_error(report);
-  if (error && worst() <= State::problem) {
+  if (error && worst() < State::problem) {
     rows.insert(rows.begin(),
-                {.subject = error->gpus.empty() || worst() == State::problem ? SubjectKind::node
-                                                                             : SubjectKind::gpu,
+                {.subject = error->gpus.empty() ? SubjectKind::node : SubjectKind::gpu,
                  .gpus = error->gpus,
                  .state = State::problem,
                  .reason = error->summary});
@@ -201,7 +200,7 @@ std::string detail_of(const Report& report, const Rows& rows) {
   if (lead.subject == SubjectKind::node || (lead.subject == SubjectKind::group && lead.is_fault()))
     return reason;
   if (!lead.is_fault()) return (lead.nic.empty() ? "" : lead.label() + " ") + "untested: " + reason;
-  if (lead.state == State::problem) return lead.label() + ": " + reason;
+  if (lead.state == State::problem) return lead.label() + ": " + reason.substr(0, reason.find(';'));
   std::vector<int> gpus;
   std::vector<std::string> links;
   for (const SummaryRow& row : rows) {

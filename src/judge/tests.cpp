@@ -11,6 +11,11 @@ Routes among_all(const Result& result) {
   return routes_among(result.subject.parts, {Ways...});
 }
 
+Routes managed_routes(const Result& result) {
+  const auto& ends = result.subject.parts;
+  return {{ends.front(), ends.back(), Way::host}, {ends.front(), ends.back(), Way::p2p}};
+}
+
 Routes nccl_routes(const Result& result) {
   return nccl::turns_p2p_off(result.covered.settings) ? among_all<Way::nccl>(result)
                                                       : among_all<Way::nccl, Way::p2p>(result);
@@ -46,7 +51,7 @@ std::vector<TestSpec> list_tests() {
   add(name_of(Probe::ipc), Kind::pair, Way::p2p, Need::attempt);
   add(name_of(Probe::vmm), Kind::pair, Way::p2p, Need::attempt);
   add(name_of(Probe::staged_copy), Kind::pair, Way::host, Need::fallback);
-  add(name_of(Probe::managed), Kind::pair, Way::host, Need::attempt);
+  add(name_of(Probe::managed), Kind::pair, Way::host, Need::attempt).routes = managed_routes;
   add(name_of(Probe::control), Kind::pair, Way::host, Need::explains);
 
   add(name_of(NicProbe::host), Kind::nic_path, Way::host, Need::pass);

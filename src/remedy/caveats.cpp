@@ -25,7 +25,7 @@ void add_pair_caveats(const Report& report, const Numbering& numbering,
   HiddenPairs told = pairs_to_hide(report.summary, false);
   std::map<std::string, HiddenPairs> by_caveat;
   for (const SummaryRow& row : report.summary.rows) {
-    if (row.subject != SubjectKind::pair || row.avoid.empty()) continue;
+    if (row.subject != SubjectKind::pair || row.avoid.empty() || row.suspended) continue;
     const PairId id = row.avoid.front();
     const Fallback worse = std::max(fallback_of(machine.pair(id.from, id.to)),
                                     fallback_of(machine.pair(id.to, id.from)));
@@ -88,7 +88,8 @@ std::vector<std::string> caveats_of(const Report& report, const Numbering& numbe
              : !row.avoid.empty()
                  ? fmt::format(
                        "The link between {} makes errors: turning P2P off may NOT avoid that", who)
-                 : fmt::format("A {} of {} is NOT avoided; p2pdoctor status shows it", what, who));
+                 : fmt::format("A {} of {} is NOT avoided; p2pdoctor status shows it", what,
+                               of_path ? who + " with " + row.nic : who));
   }
   for (const Finding& finding : report.findings) {
     if (finding.severity == Severity::error &&

@@ -30,7 +30,7 @@ std::string opening(const Report& report) {
   const State links = report.summary.links;
   return links == State::ok        ? "P2P is verified, so look elsewhere."
          : links <= State::unknown ? "Could not tell."
-         : links == State::problem ? "This machine has a problem."
+         : links <= State::problem ? "This machine has a problem."
                                    : "P2P is broken.";
 }
 

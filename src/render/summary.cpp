@@ -75,7 +75,8 @@ std::string without_pairs(const Report& report, bool after_opening) {
       report.verdict() == Verdict::unknown && !after_opening ? "Could not tell. " : "";
   if (gpu.verdict == GpuVerdict::ok)
     return opening + "One GPU, and it is healthy. P2P needs two, so there are no pairs to test.";
-  return "One GPU, not tested: " + gpu.reason + ".";
+  return (scope.size() > 1 ? opening + "No GPU was tested: " : "One GPU, not tested: ") +
+         gpu.reason + ".";
 }
 
 bool has_row(const Report& report, SubjectKind subject) {
@@ -163,7 +164,7 @@ void Descriptions::add(const std::string& label, const std::string& description)
   auto group =
       std::ranges::find(groups_, description, [](const auto& entry) { return entry.first; });
   if (group == groups_.end()) group = groups_.insert(group, {description, {}});
-  group->second.push_back(label);
+  add_once(group->second, label);
 }
 
 std::vector<std::string> Descriptions::lines() const {
@@ -228,12 +229,15 @@ std::vector<std::string> pair_lines(const Report& report) {
 std::vector<std::string> clearing_commands(const Report& report) {
   std::map<std::string, std::vector<std::string>> labels;
   for (const SummaryRow& row : report.summary.rows) {
-    if (row.is_fault() && !row.clear.empty()) add_once(labels[row.clear], row.label());
+    if (row.is_fault() && !row.clear.empty())
+      add_once(labels[row.clear], row.label() + (row.intermittent ? " after a restart" : ""));
   }
   std::vector<std::string> lines;
   lines.reserve(labels.size());
   for (const auto& [command, subjects] : labels)
     lines.push_back(printable(fmt::format("{}  # {}", command, short_list(subjects))));
+  if (!report.shortfalls.empty())
+    lines.emplace_back("p2pdoctor forget requirements  # only if they were a mistake");
   return lines;
 }
 
@@ -245,8 +249,10 @@ std::vector<std::string> past_faults(const Report& report) {
   }
   Descriptions suspended;
   for (const SummaryRow& row : report.summary.rows) {
-    if (row.suspended && !row.gpus.empty())
-      suspended.add(row.label(), "a fault is suspended, and counts again when its route is back");
+    if (!row.suspended) continue;
+    suspended.add(row.gpus.empty() ? "A card that is gone" : row.label(),
+                  "a fault is suspended, and counts again when its route is back" +
+                      (row.gpus.empty() ? "; " + row.clear + " drops it" : ""));
   }
   std::vector<std::string> lines = suspended.lines();
   for (const auto& [subject, faults] : by_subject) {

@@ -100,7 +100,8 @@ class Story {
     if (test.load_share > 0 && pick(2) == 0) defect.from_seconds = long_load;
     if (test.load_share > 0 && !to_nic && pick(2) == 0) defect.from_load = World::all_cards;
     if (test.way == Way::nccl) defect.transport = pick(2) == 0 ? "P2P" : "SHM";
-    defect.needs_p2p = test.way == Way::p2p || test.way == Way::atomics ||
+    defect.needs_p2p = (test.name == name_of(Probe::managed) && pick(2) == 0) ||
+                       test.way == Way::p2p || test.way == Way::atomics ||
                        defect.transport == "P2P" || (test.load_share > 0 && !of_one);
     world_.defects.push_back(defect);
     say(fmt::format("{} of {} {}{} gets effect {} from {} bytes, {} s, {} GPUs", defect.test,

@@ -125,8 +125,9 @@ class MemoryStore final : public store::Store {
 }  // namespace
 
 bool World::put_through(Trial& trial) {
-  const auto found = std::ranges::find_if(
-      defects, [&](const Defect& defect) { return meets(trial, defect, load_seconds); });
+  const auto found = std::ranges::find_if(defects, [&](const Defect& defect) {
+    return meets(trial, defect, load_seconds) && (offers_p2p || !defect.needs_p2p);
+  });
   if (found != defects.end()) {
     trial.effect = found->effect;
     found->seen |= !disk_is_full;

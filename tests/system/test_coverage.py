@@ -1,4 +1,4 @@
-"""A pass clears only what it covers, ok is earned, and every output agrees. """
+"""A pass clears only what it covers, ok is earned, and every output agrees."""
 
 import os
 import shutil
@@ -102,6 +102,14 @@ class Nccl(Coverage):
         self.assertEqual(run([*shared, "check", "--nccl"], self.state).code, 1)
         self.follow_the_printed_commands(TWO)
 
+    def test_a_repeat_has_the_algorithm_of_its_fault(self) -> None:
+        words = [*simulator(TWO, ["bitflip:0-1:nccl-p2p"]), DOCTOR, "check", "--nccl"]
+        self.assertEqual(run(words, {**self.state, "NCCL_PROTO": "LL128"}).code, 1)
+        done = self.on(TWO, "check", "--json")
+        self.assertEqual(
+            (done.code, done.report["collectives"][0]["environment"]), (0, {"NCCL_PROTO": "LL128"})
+        )
+
     def test_a_fault_over_p2p_is_suspended_while_that_is_off(self) -> None:
         faults = ["refuse:0-1:nccl-p2p"]
         self.on(TWO, "check", "--nccl", faults=faults)
@@ -151,11 +159,62 @@ class Nics(Coverage):
         self.assertRegex(self.line(one), "^problem: mlx5_1")
         for _ in range(2):
             self.assertEqual(self.on(one, "check").code, 1)
-        self.follow_the_printed_commands(one)
+        self.on(one, "forget", "mlx5_1")
+        self.assertRegex(self.line(one), "^ok")
+
+    def test_the_fault_of_one_that_is_long_gone_can_be_forgotten(self) -> None:
+        one: Json = {**WITH_NICS, "nics": 1}
+        self.on(WITH_NICS, "check", faults=["zeros:nic1-1"])
+        self.edit_verdict('"boot":"', '"boot":"earlier-')
+        self.assertEqual(self.on(one, "check").code, 0)
+        (command,) = {
+            row["clear"] for row in self.on(one, "status", "--json").report["summary"]["rows"]
+        }
+        self.assertIn(command, " ".join(self.on(one, "status").out.split()))
+        self.on(one, *command.split()[1:])
+        self.assertEqual(self.on(one, "status", "--json").report["summary"]["rows"], [])
 
     def test_a_fault_under_load_is_cleared_by_the_printed_command(self) -> None:
         self.assertEqual(self.stress(0.5, machine=WITH_NICS, faults=["crowded:nic1-1"]), 1)
         self.follow_the_printed_commands(WITH_NICS)
+
+
+class Pairs(Coverage):
+    def test_a_fault_comes_back_with_p2p_and_is_hidden_meanwhile(self) -> None:
+        off: Json = {**TWO, "claims": "none", "registry": "ForceP2P=0"}
+        faults = ["zeros:0-1:managed"]
+        self.on(TWO, "check", faults=faults)
+        self.assertEqual(self.on(off, "check", faults=faults).code, 0)
+        self.assertIn("export NCCL_P2P_DISABLE=1", self.on(off, "env").out)
+        self.assertRegex(self.line(TWO), "^unknown: expired: the driver")
+        self.assertEqual(self.on(TWO, "check", "--passive").code, 1)
+        self.follow_the_printed_commands(TWO)
+
+    def test_a_partial_report_proves_no_other_pair(self) -> None:
+        three: Json = {"gpus": 3}
+        self.on(three, "check", faults=["zeros:0-1"])
+        done = self.on(three, "check", "--gpus", "1,2", "--json")
+        self.assertIn("left out has an open fault", " ".join(done.report["notes"]))
+        (self.folder / "part.json").write_text(done.out)
+        self.assertIn(
+            "off the pairs 0-1, 0-2.",
+            self.on(three, "env", "--from", self.folder / "part.json").out,
+        )
+
+    def test_the_printed_command_lifts_the_hold_that_kept_it_from_a_retest(self) -> None:
+        desktop: Json = {**TWO, "each": {"0": {"display": True}}}
+        self.on(desktop, "check", "--force=risky", faults=["zeros:0-1"])
+        self.assertIn("held it back as risky", self.on(desktop, "check").prose)
+        self.follow_the_printed_commands(desktop)
+
+    def test_requirements_are_forgotten_apart_from_faults(self) -> None:
+        self.on(TWO, "check", "--expect-gpus", "3", "--min-bandwidth", "900")
+        self.assertIn("p2pdoctor forget requirements", self.on(TWO, "status").out)
+        self.on(TWO, "forget", "requirements")
+        self.assertRegex(self.line(TWO), "^ok")
+        self.on(TWO, "check", "--require", "nvlink", faults=["zeros:0-1"])
+        self.on(TWO, "forget", "requirements")
+        self.assertRegex(self.line(TWO), "^corrupt")
 
 
 class Journal(Coverage):

@@ -30,10 +30,16 @@ Reply run_ipc(Supervisor& supervisor, Request request) {
 }
 
 Test test_for(const Supervisor& supervisor, Probe which, const std::vector<int>& gpus) {
-  return {std::string(name_of(which)),
-          gpus.size() == 1 ? SubjectKind::gpu : SubjectKind::pair,
-          gpus,
-          {std::min(bulk_bytes(which), supervisor.capacity(gpus))}};
+  Test test{std::string(name_of(which)),
+            gpus.size() == 1 ? SubjectKind::gpu : SubjectKind::pair,
+            gpus,
+            {std::min(bulk_bytes(which), supervisor.capacity(gpus))}};
+  // The driver moves unified memory by P2P only where it offers that.
+  const Machine& machine = supervisor.machine();
+  if (which == Probe::managed && !machine.pair(gpus[0], gpus[1])->claimed.is(true))
+    test.covered.routes = std::make_shared<const Routes>(
+        Routes{{machine.id_of(gpus[0]), machine.id_of(gpus[1]), Way::host}});
+  return test;
 }
 
 ProbeResult run_probe(Supervisor& supervisor, Probe which, const std::vector<int>& gpus,

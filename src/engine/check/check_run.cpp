@@ -55,6 +55,11 @@ class CheckRun {
     Report report = judge::report_on(
         state_.record, {.machine = machine_},
         {.now = writer_->conditions(), .this_run = began_, .asked = asked_tests()});
+    if (report.summary.partial && report.verdict() != Verdict::problem &&
+        std::ranges::any_of(judge::open_faults(state_.record, machine_),
+                            [](const auto& fault) { return !fault.gpus.empty(); }))
+      report.machine.note(
+          "What this check left out has an open fault, which p2pdoctor status shows.");
     try {
       if (stored) platform_.store->save_check(report);
     } catch (const InputError& error) {
@@ -297,7 +302,7 @@ class CheckRun {
       if (!has(diagnose::shortfalls_of(machine_), shortfall))
         machine_.note(
             "An earlier requirement holds for p2pdoctor status, until it is met or "
-            "p2pdoctor forget all drops it: " +
+            "p2pdoctor forget requirements drops it: " +
             shortfall);
     }
   }

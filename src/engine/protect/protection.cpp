@@ -53,8 +53,18 @@ void add_from_file(const std::string& file, Protection& protection) {
     const int gpu = here(path.gpu);
     (protection.report.machine.ensure_nic_path({gpu, path.nic}) = path).gpu = gpu;
   }
-  if (saved.source == Source::live)
-    protection.caveats = remedy::caveats_of(report, protection.numbering);
+  if (saved.source != Source::live) return;
+  protection.caveats = remedy::caveats_of(report, protection.numbering);
+  if (!report.summary.partial) return;
+  protection.caveats.emplace_back(
+      "The report is of a part of the machine: its other pairs are avoided, and its other NICs are "
+      "NOT");
+  std::set<PairId> covered;
+  for (const Pair& pair : saved.pairs) covered.insert({here(pair.from), here(pair.to)});
+  for (const Pair& pair : protection.report.machine.pairs) {
+    if (!covered.contains({pair.from, pair.to}) && !pair.claimed.is(false))
+      protection.hidden.insert(lower_first(pair.from, pair.to));
+  }
 }
 
 Machine survey_all_gpus(const Platform& platform) {

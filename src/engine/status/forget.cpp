@@ -18,7 +18,7 @@ std::optional<Part> look_up(const std::string& name, const Machine& machine, con
   const Part wanted = Part::gpu_named(name);
   for (auto result = record.results.rbegin(); result != record.results.rend(); ++result) {
     for (const Part& id : (*result)->subject.parts) {
-      if (id.same_card(wanted)) return id;
+      if (id.same_card(wanted) || id.id == name) return id;
     }
   }
   for (const FatalEvent& fatal : record.fatal_events) {
@@ -27,23 +27,27 @@ std::optional<Part> look_up(const std::string& name, const Machine& machine, con
   return std::nullopt;
 }
 
-// The tests whose names start so. Their faults may be of no one part.
-bool is_family(const std::string& name) { return name == "nccl" || name == "stress"; }
+// Results that may be of no one part: the tests whose names start so, or the requirements.
+bool is_family(const std::string& name) {
+  return name == "nccl" || name == "stress" || name == judge::all_requirements;
+}
 
 std::vector<Subject> subjects_named(const std::string& part, const Machine& machine,
                                     const Record& record) {
   const auto find = [&](const std::string& name) { return look_up(name, machine, record); };
   if (part == "all" || is_family(part)) return {Subject{}};
-  if (const auto gpu = find(part)) return {{SubjectKind::gpu, {*gpu}}};
+  if (const auto card = find(part))
+    return {{card->kind == PartKind::nic ? SubjectKind::nic : SubjectKind::gpu, {*card}}};
   if (const Nic* nic = machine.nic(part)) return {{SubjectKind::nic, {{PartKind::nic, nic->id()}}}};
-  if (const auto pair = pair_named(part, find)) {
+  if (const auto pair = pair_named(part, find);
+      pair && pair->first.kind == PartKind::gpu && pair->second.kind == PartKind::gpu) {
     return {{SubjectKind::pair, {pair->first, pair->second}},
             {SubjectKind::pair, {pair->second, pair->first}}};
   }
-  throw InputError(
-      "'" + part +
-      "' is no GPU or pair that is stored; write a GPU as its index in p2pdoctor "
-      "status, its bus id or its UUID, a pair as A-B, a NIC by its name, nccl, stress, or all");
+  throw InputError("'" + part +
+                   "' is no GPU or pair that is stored; write a GPU as its index in p2pdoctor "
+                   "status, its bus id or its UUID, a pair as A-B, a NIC by its name or GUID, "
+                   "nccl, stress, requirements, or all");
 }
 
 // The snapshot, too, holds things against a GPU: its counters, its events, and that it was here.
@@ -100,6 +104,7 @@ std::string forget(const Platform& platform, const std::string& part) {
   for (const judge::TestSpec& test : judge::test_table().all()) {
     if (is_family(part) && test.name.starts_with(part)) add({}, test.name);
   }
+  if (part == judge::all_requirements) add({}, part);
   for (const Subject& subject : is_family(part) ? std::vector<Subject>{} : subjects)
     add(subject, "");
 
@@ -108,10 +113,13 @@ std::string forget(const Platform& platform, const std::string& part) {
       state.snapshot.value_or(store::Snapshot{{.machine = now}, *conditions});
   Machine& machine = snapshot.report.machine;
   if (first.kind == SubjectKind::gpu) drop_facts(first.parts.front(), now, machine);
-  if (first.kind == SubjectKind::nic && shown.machine.nic(part)->lost) {
-    std::erase_if(machine.nics, [&](const Nic& nic) { return nic.name == part; });
-    std::erase_if(machine.nic_paths, [&](const NicPath& path) { return path.nic == part; });
+  for (const Nic& gone : shown.machine.nics) {
+    if (first.kind != SubjectKind::nic || !gone.lost || gone.id() != first.parts.front().id)
+      continue;
+    std::erase_if(machine.nics, [&](const Nic& nic) { return nic.name == gone.name; });
+    std::erase_if(machine.nic_paths, [&](const NicPath& path) { return path.nic == gone.name; });
   }
+  if (part == judge::all_requirements) machine.required = {};
   if (part == "all") snapshot = {{.machine = now}, *conditions};
   const Record kept = judge::worth_keeping(state.record, boot);
   snapshot.report = judge::report_on(kept, {.machine = machine}, {.now = snapshot.conditions});
@@ -121,9 +129,12 @@ std::string forget(const Platform& platform, const std::string& part) {
     probe::Journal journal(platform.folders.front() / journal_file, boot, 0, true);
     strike_ended_freezes(kept, snapshot.report.machine, journal);
   }
-  if (is_family(part)) return "Forgot the results of the " + part + " tests.";
+  if (is_family(part)) return "Forgot the stored results of " + part + ".";
   return "Forgot what was stored about " + described(subjects) +
-         ". What is still here is untested until p2pdoctor check passes it.";
+         ". What is still here is untested until p2pdoctor check passes it." +
+         (snapshot.report.machine.groups.empty()
+              ? ""
+              : " A fault of several GPUs together stays: forget nccl, stress or all drops it.");
 }
 
 }  // namespace p2pdoctor::engine

@@ -50,6 +50,7 @@ struct SummaryRow {
   std::string time{};
   std::string clear{};     // the command that would clear it
   bool suspended = false;  // its route is gone, and it counts for nothing until that returns
+  bool intermittent = false;
   std::vector<PairId> avoid{};
   Variables workaround{};  // with which NCCL passed
 
@@ -70,6 +71,7 @@ struct SummaryRow {
     field.if_present("time", time);
     field.if_present("clear", clear);
     field.if_present("suspended", suspended);
+    field.if_present("intermittent", intermittent);
     field.if_present("avoid", avoid);
     field.if_present("workaround", workaround);
   }

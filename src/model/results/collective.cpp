@@ -23,21 +23,10 @@ std::string variables_text(const Variables& variables) {
 }
 
 Variables nccl::route_settings(const Variables& environment) {
-  constexpr std::array narrowing{"NCCL_ALGO",
-                                 "NCCL_PROTO",
-                                 "NCCL_NET",
-                                 "NCCL_IB_DISABLE",
-                                 "NCCL_TOPO_FILE",
-                                 "NCCL_GRAPH_FILE",
-                                 "NCCL_P2P_DIRECT_DISABLE",
-                                 "NCCL_P2P_USE_CUDA_MEMCPY",
-                                 "NCCL_SHM_USE_CUDA_MEMCPY"};
   Variables settings;
   for (const char* name : switches) settings[name] = "";
   for (const auto& [name, value] : environment) {
-    if ((has(switches, name) || has(narrowing, name)) &&
-        !(name.ends_with("DISABLE") && value == "0"))
-      settings[name] = value;
+    if (has(switches, name) && !(name.ends_with("DISABLE") && value == "0")) settings[name] = value;
   }
   return settings;
 }

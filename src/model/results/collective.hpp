@@ -39,10 +39,24 @@ constexpr const char* p2p_level = "NCCL_P2P_LEVEL";
 constexpr const char* no_p2p = "NCCL_P2P_DISABLE";
 constexpr const char* no_shared_memory = "NCCL_SHM_DISABLE";
 constexpr const char* interface = "NCCL_SOCKET_IFNAME";
-inline constexpr std::array switches{multicast, cumem_host, cumem,
-                                     p2p_level, no_p2p,     no_shared_memory};
+// All that choose NCCL's routes.
+inline constexpr std::array switches{multicast,
+                                     cumem_host,
+                                     cumem,
+                                     p2p_level,
+                                     no_p2p,
+                                     no_shared_memory,
+                                     "NCCL_ALGO",
+                                     "NCCL_PROTO",
+                                     "NCCL_NET",
+                                     "NCCL_IB_DISABLE",
+                                     "NCCL_TOPO_FILE",
+                                     "NCCL_GRAPH_FILE",
+                                     "NCCL_P2P_DIRECT_DISABLE",
+                                     "NCCL_P2P_USE_CUDA_MEMCPY",
+                                     "NCCL_SHM_USE_CUDA_MEMCPY"};
 
-// Those of a job's settings that choose NCCL's routes. The switches are listed even where unset.
+// A job's value of each of those, which is empty where it has the default.
 Variables route_settings(const Variables& environment);
 // The ways that ran, besides P2P, by the transports that its log has named.
 std::vector<Way> ways_of(const std::vector<std::string>& transports);

@@ -26,6 +26,8 @@ Conditions conditions_of(const Machine& machine) {
   const bool from_a_file = version.evidence().source.starts_with('/');
   Conditions conditions{machine.system.boot_id.value_or(""),
                         from_a_file ? version.value_or("") : ""};
+  for (const Setting& option : machine.driver.parameters)
+    conditions.driver_options += option.name + "=" + option.value + ";";
   conditions.peermem = machine.system.peermem.is(true);
   for (const PciDevice& device : machine.pci) {
     conditions.ports.push_back(
@@ -37,6 +39,9 @@ Conditions conditions_of(const Machine& machine) {
 std::optional<std::string> why_changed(const Conditions& then, const Conditions& now) {
   if (!then.same_boot(now)) return "the machine has restarted";
   if (then.driver != now.driver) return "the driver has changed";
+  if (!then.driver_options.empty() && !now.driver_options.empty() &&
+      then.driver_options != now.driver_options)
+    return "the driver's options have changed";
   for (const Conditions::Port& old : then.ports) {
     const Conditions::Port* port = port_at(now, old.bus_id);
     if (!port) continue;

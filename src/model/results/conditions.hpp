@@ -26,7 +26,8 @@ struct Conditions {
   std::string boot{};
   std::string driver{};  // empty while none is loaded
   std::vector<Port> ports{};
-  bool peermem = false;  // only results that came by that module rest on it
+  std::string driver_options{};  // empty where they were not read
+  bool peermem = false;          // only results that came by that module rest on it
 
   [[nodiscard]] bool same_boot(const Conditions& other) const {
     return !boot.empty() && boot == other.boot;
@@ -39,6 +40,7 @@ struct Conditions {
     field("boot", boot);
     field("driver", driver);
     field("ports", ports);
+    field.if_present("driver_options", driver_options);
     field.if_present("peermem", peermem);
   }
 };
