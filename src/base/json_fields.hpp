@@ -163,7 +163,7 @@ void decode(const AnyJson& json, T& value) {
     for (const AnyJson& item : json) decode(item, value.emplace_back());
   } else if constexpr (is_a<T, std::map>) {
     expect_json(json.is_object(), "an object");
-    for (const auto& [key, item] : json.items()) decode(item, value[key]);
+    for (const auto& item : json.items()) decode(item.value(), value[item.key()]);
   } else {
     expect_json(json.is_object(), "an object");
     FieldReader<AnyJson> reader{json};

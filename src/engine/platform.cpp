@@ -17,16 +17,18 @@ store::Lock Platform::lock() const {
 Platform this_platform(Console console) {
   const auto root = collect::Root::from_environment();
   const auto folders = store::all_folders(collect::host_name(root));
-  const auto without_secrets = [](Machine machine) {
-    redact::remove_secrets(machine);
-    return machine;
-  };
-  return {.inspect = [=] { return without_secrets(collect::inspect(root)); },
-          .read_sysfs = [=] { return without_secrets(collect::inspect_briefly(root)); },
+  return {.inspect =
+              [root] {
+                Machine machine = collect::inspect(root);
+                redact::remove_secrets(machine);
+                return machine;
+              },
+          .read_sysfs = [=] { return collect::inspect_briefly(root); },
           .read_log =
               [root](Machine& machine) {
                 const bool readable = collect::read_kernel_log(root, machine);
-                redact::remove_secrets(machine);
+                for (Event& event : machine.events)
+                  event.evidence.text = redact::without_secrets(event.evidence.text);
                 return readable;
               },
           .launch = probe::launch_process,

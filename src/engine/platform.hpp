@@ -22,7 +22,8 @@ struct Console {
 // All that a job knows of the world, so that a test can give it another.
 struct Platform {
   std::function<Machine()> inspect;
-  std::function<Machine()> read_sysfs;  // quick, and safe beside a driver that is stuck
+  // Quick, and safe beside a driver that is stuck. Its environment still has its secrets.
+  std::function<Machine()> read_sysfs;
   std::function<bool(Machine&)> read_log;
   probe::Launcher launch;
   std::shared_ptr<store::Store> store;

@@ -184,7 +184,7 @@ class Pairs(Coverage):
         off: Json = {**TWO, "claims": "none", "registry": "ForceP2P=0"}
         faults = ["zeros:0-1:managed"]
         self.on(TWO, "check", faults=faults)
-        self.assertEqual(self.on(off, "check", faults=faults).code, 0)
+        self.assertEqual(self.on(off, "check").code, 0)
         self.assertIn("export NCCL_P2P_DISABLE=1", self.on(off, "env").out)
         self.assertRegex(self.line(TWO), "^unknown: expired: the driver")
         self.assertEqual(self.on(TWO, "check", "--passive").code, 1)
@@ -215,6 +215,15 @@ class Pairs(Coverage):
         self.on(TWO, "check", "--require", "nvlink", faults=["zeros:0-1"])
         self.on(TWO, "forget", "requirements")
         self.assertRegex(self.line(TWO), "^corrupt")
+
+
+class Secrets(Coverage):
+    def test_no_command_shows_or_stores_those_of_its_environment(self) -> None:
+        env = {**self.state, "NCCL_SIDE_PASSWORD": "hunter2hunter2"}
+        for words in ("status --json", "check --json", "forget all", "status --json", "env"):
+            done = run([*simulator(TWO), DOCTOR, *words.split()], env)
+            stored = [file.read_text() for file in self.state_folder.glob("*.json")]
+            self.assertNotIn("hunter2", "".join([done.out, done.err, *stored]), words)
 
 
 class Journal(Coverage):

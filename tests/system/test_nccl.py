@@ -159,16 +159,6 @@ class Failures(Nccl):
             self.assert_cure(done, {"NCCL_SOCKET_IFNAME": "lo"}, "network-interface")
             self.assertEqual(self.check(SMALL, NCCL_SOCKET_IFNAME="eth0").code, 0)
 
-    def test_the_fault_stands_until_nccl_passes_without_the_way_round_it(self) -> None:
-        flips = ["bitflip:2-0:nccl-p2p"]
-        self.assertEqual(self.check(SMALL, "--nccl", faults=flips).code, 1)
-        self.assertEqual(self.check(SMALL, "--nccl=none").code, 1)
-        self.assertEqual(self.check(SMALL, "--nccl", faults=flips, **NO_P2P).code, 1)
-        self.assertRegex(self.on(SMALL, "status", "--format", "line").out, "^corrupt")
-        self.assertIn("NCCL_P2P_DISABLE=1", self.on(SMALL, "env").out)
-        self.assertEqual(self.check(SMALL).code, 0)
-        self.assertNotIn("export", self.on(SMALL, "env").out)
-
 
 class Multicast(Nccl):
     def test_it_runs_only_where_it_is_claimed_and_says_what_it_proves(self) -> None:

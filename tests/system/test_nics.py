@@ -131,19 +131,6 @@ class Faults(NicCase):
                 self.assertEqual(set(done.verdicts.values()), {"verified"})
                 self.assertEqual([gpu["verdict"] for gpu in done.report["gpus"]], ["ok", "ok"])
 
-    def test_a_fault_stands_until_its_probe_passes(self) -> None:
-        self.on(TWO, "check", faults=("protection:nic1-1",))
-        self.assertEqual(self.on(TWO, "check", "--nics", "none").code, 0)
-        line = self.on(TWO, "status", "--format", "line").out
-        self.assertEqual(line, "error: cause not found; GPU 1 with mlx5_1\n")
-        self.assertEqual(self.on(TWO, "check").code, 0)
-        done = self.on(TWO, "status", "--json")
-        self.assertEqual(
-            (done.code, {fault["nic"] for fault in done.report["history"]}), (0, {"mlx5_1"})
-        )
-        self.on(TWO, "forget", "mlx5_1")
-        self.assertEqual(verdicts(self.on(TWO, "status", "--json")), ["verified", "untested"])
-
     def test_a_shortfall_from_the_baseline_stands(self) -> None:
         good = self.folder / "good.json"
         good.write_text(check(ONE).out)

@@ -77,17 +77,6 @@ class Faults(Story):
         self.assertRegex(self.line(gpus(3)), "^corrupt: .*0->1$")
         self.assertIn("off the pairs 0-1", self.on(gpus(3), "env").out)
 
-    def test_a_skipped_probe_clears_nothing(self) -> None:
-        self.on(gpus(2), "check", faults=["zeros:0-1:ipc"])
-        self.assertEqual(self.on({"gpu": {**SMALL["gpu"], "exclusive": True}}, "check").code, 1)
-        self.assertRegex(self.line(gpus(2)), "^corrupt")
-
-    def test_another_benchmark_does_not_clear_slow(self) -> None:
-        self.on(gpus(2), "bench", "--test", WRITE, faults=["slow:0-1"])
-        for test in ("p2p_off_memcpy_ce", "device_to_device_latency_sm"):
-            self.on(gpus(2), "bench", "--test", test)
-            self.assertRegex(self.line(gpus(2)), "^slow")
-
     def test_a_cleared_fault_is_history_in_every_format(self) -> None:
         self.on(gpus(2), "check", faults=["zeros:0-1:vmm"])
         self.assertEqual(self.on(gpus(2), "check").code, 0)

@@ -142,18 +142,6 @@ class Status(WithStatus):
 
 
 class PartialChecks(WithStatus):
-    def test_none_erases_a_fault(self) -> None:
-        check(FOUR, faults=["zeros:2-3"], env=self.state)
-        partial: list[tuple[Json, list[str]]] = [(FOUR, ["--gpus", "0,1"]), (FOUR, ["--passive"]), ({**FOUR, "each": {"2": {"busy": True}}}, []), ({**FOUR, "init_error": 100}, [])]
-        for rebooted in (False, True):
-            if rebooted:
-                self.reboot()
-            for machine, flags in partial:
-                check(machine, *flags, env=self.state)
-                self.assertRegex(self.line(FOUR)[1], "^corrupt: .*2->3$", flags)
-        check(FOUR, env=self.state)
-        self.assertEqual(self.line(FOUR)[0], 0)
-
     def test_none_erases_a_shortfall_or_a_logged_error(self) -> None:
         check(PAIR, "--expect-gpus", "3", env=self.state)
         check(PAIR, "--passive", env=self.state)

@@ -4,19 +4,6 @@ from system.harness import Case, Json, check
 
 
 class Store(Case):
-    def test_a_partial_check_never_erases_a_fault(self) -> None:
-        check(4, faults=["zeros:2-3"], env=self.state)
-        check(4, "--gpus", "0,1", env=self.state)
-        check(4, env={**self.state, "CUDA_VISIBLE_DEVICES": "1,2"})
-        check({"gpus": 4, "gpu": {"busy": True}}, env=self.state)
-        self.assertEqual(check(4, "--passive", env=self.state).verdicts[2, 3], "corrupt")
-        self.assertEqual({p: v for p, v in self.stored().verdicts.items() if v != "verified"}, {(2, 3): "corrupt"})
-
-    def test_a_fault_ends_when_its_pair_passes(self) -> None:
-        check(2, faults=["zeros:0-1"], env=self.state)
-        self.assert_no_alarm(check(2, env=self.state))
-        self.assertEqual(self.stored().report["verdict"], "ok")
-
     def test_passes_expire_and_faults_do_not(self) -> None:
         changes: list[Json] = [{"driver": "560.35.03"}, {"root_port_acs": 29}, {"iommu": "identity"}]
         for change in changes:

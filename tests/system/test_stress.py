@@ -124,7 +124,7 @@ class Faults(Stress):
         self.assertEqual(self.stress(NVLINK).code, 0)
 
     def test_a_freeze_under_load_is_not_repeated_unless_forced(self) -> None:
-        self.on(NVLINK, "stress", faults=["freeze:0-1:load"])
+        self.stress(NVLINK, faults=["freeze:0-1:load"])
         after = self.stress(NVLINK, faults=["freeze:0-1:load"])
         self.assertEqual((after.code, after.report["stress"]["bytes"]), (1, 0))
         self.assertEqual(self.stress(NVLINK, "--force=marked").code, 0)

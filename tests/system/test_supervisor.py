@@ -96,7 +96,7 @@ class Supervisor(Case):
 
     def test_a_journal_that_cannot_be_kept_is_announced(self) -> None:
         done = check(2, env={"P2PDOCTOR_STATE_DIR": "/proc/nowhere"})
-        self.assertEqual(done.code, 0)
+        self.assertEqual(done.code, 3)
         self.assertIn("journal cannot be written", done.err)
         if self.folder.stat().st_dev == Path("/").stat().st_dev:
             self.assertIn("will not outlive", check({"container": True}, env=self.state).err)

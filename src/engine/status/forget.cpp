@@ -8,6 +8,7 @@
 #include "engine/status/names.hpp"
 #include "judge/report.hpp"
 #include "model/inventory/merge.hpp"
+#include "redact/redact.hpp"
 
 namespace p2pdoctor::engine {
 namespace {
@@ -80,6 +81,7 @@ std::string forget(const Platform& platform, const std::string& part) {
   const store::Lock lock = platform.lock();
   if (!lock.try_take()) throw InputError("nothing was forgotten: a check is running");
   Machine now = platform.read_sysfs();
+  redact::remove_secrets(now);
   platform.read_log(now);
   const std::string boot = now.system.boot_id.value_or("");
   StoredState state = recall(platform, boot);

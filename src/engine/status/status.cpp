@@ -4,6 +4,7 @@
 #include "engine/check/nic_choice.hpp"
 #include "engine/status/snapshot.hpp"
 #include "judge/report.hpp"
+#include "redact/redact.hpp"
 
 namespace p2pdoctor::engine {
 namespace {
@@ -26,7 +27,10 @@ Report status_from(StoredState state, const Machine& now, std::optional<double> 
                                     .max_age = max_age,
                                     .clock = seconds_now()};
   Report facts = state.snapshot ? std::move(state.snapshot->report) : Report{.machine = now};
-  if (!state.snapshot) facts.machine.time.clear();
+  if (!state.snapshot) {
+    facts.machine.time.clear();
+    redact::remove_secrets(facts.machine);
+  }
   facts.machine.host = now.host;  // a container may have stored it under a name of its own
   facts.machine.passive = false;
   scope_for(now, facts.machine);
