@@ -129,8 +129,9 @@ void History::add_fault(const SubjectHistory& subject, const ResultRef& result, 
     // A run stores a fault when it sees it, and again when it has traced it.
     const bool same_blame = earlier.culprit == result->culprit ||
                             (earlier.culprit.empty() && earlier.time == result->time);
-    if (!old.is_open() || !same_blame || !repeats(*result, old) ||
-        !lack(*result, old, old.routes).empty())
+    // The journal knows too little of a test for its freeze to speak in place of a result.
+    if (!old.is_open() || !same_blame || result->probe.code == Why::froze ||
+        !repeats(*result, old) || !lack(*result, old, old.routes).empty())
       continue;
     old.ended_by = result;
     std::ranges::copy(old.comparisons, std::back_inserter(fault.comparisons));

@@ -27,7 +27,10 @@ std::vector<int> go_round(const Machine& machine, SummaryRow& row) {
     const NcclFailure failure = nccl_failure(machine.collectives, failed);
     suspects = failure.narrowest->gpus;
     // Where a broken pair accounts for it, keeping off that pair costs the others less.
-    if (std::ranges::any_of(machine.pairs, [&](const Pair& pair) {
+    const bool is_of_p2p =
+        failure.cure.empty() ||
+        (failure.cure.size() == 1 && failure.cure.begin()->first.starts_with("NCCL_P2P_"));
+    if (is_of_p2p && std::ranges::any_of(machine.pairs, [&](const Pair& pair) {
           return pair.broken() && has(suspects, pair.from) && has(suspects, pair.to);
         }))
       return {};

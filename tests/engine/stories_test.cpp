@@ -116,6 +116,7 @@ class Story {
     };
     const int card = pick(World::all_cards);
     const int change = pick(14);
+    had_workaround_ = false;
     say(fmt::format("change {} (card {})", change, card));
     if (change <= 1) world_.defects.clear();
     if (change == 2) add_defect(pick(2) == 0 ? theme_ : any_row());
@@ -145,6 +146,7 @@ class Story {
                              : kind == 3 ? World::nic_name(card % 2)
                                          : join(words, "-");
     say("forget " + name);
+    had_workaround_ = false;
     try {
       engine::forget(host_, name);
     } catch (const InputError&) {
@@ -179,7 +181,7 @@ class Story {
         in_full ? !world_.defects.empty() && world_.defects.front().transport == "SHM"
                 : pick(2) == 0;
     if (avoids_p2p) world_.environment[nccl::no_p2p] = "1";
-    const int narrowing = in_full ? -1 : pick(12);
+    const int narrowing = in_full ? -1 : pick(13);
     if (narrowing == 0) options = {.passive = true};
     if (narrowing == 1) options = {};
     if (narrowing == 2 && world_.present.size() == World::all_cards)
@@ -191,6 +193,7 @@ class Story {
       options.stress_seconds = short_load;
     if (narrowing == 7 && options.benchmarks) options.benchmarks->bytes = mib;
     if (narrowing == 9 || narrowing == 10) world_.tests_before_kill = pick(pick(2) == 0 ? 80 : 250);
+    if (narrowing == 12) world_.refused = name_of(static_cast<Probe>(pick(5)));
     world_.kill_is_a_freeze = !host_.folders.empty() && pick(2) == 0;
     world_.disk_is_full = narrowing == 11 && host_.folders.empty();
     say(fmt::format("run {} narrowed by {}{} (killed after {})", test.name, narrowing,
@@ -227,6 +230,17 @@ class Story {
     EXPECT_FALSE(says_ok && has_new_xid_ && !world_.xids.empty())
         << "ok after a fatal Xid; " << told_;
     if (says_ok) expect_passes();
+    const bool has_workaround =
+        std::ranges::any_of(report.summary.rows,
+                            [](const SummaryRow& row) {  // Hiding a broken pair may take its place.
+                              return !row.workaround.empty() || row.suspended ||
+                                     (row.subject == SubjectKind::pair && row.is_fault());
+                            });
+    EXPECT_TRUE(has_workaround || !had_workaround_) << "the workaround is lost; " << told_;
+    had_workaround_ = !world_.defects.empty() &&
+                      std::ranges::any_of(report.summary.rows, [](const SummaryRow& row) {
+                        return !row.workaround.empty();
+                      });
     expect_formats_to_agree(report);
     if (host_.folders.empty()) expect_pruning_to_change_nothing(report);
     return report;
@@ -314,6 +328,7 @@ class Story {
     world_.exclusive = false;
     world_.reboot();
     say("repair");
+    had_workaround_ = false;
     std::set<std::string> commands{"p2pdoctor check --force=marked"};
     for (const SummaryRow& row : engine::status(host_).summary.rows) commands.insert(row.clear);
     for (const std::string& command : commands) {
@@ -335,6 +350,7 @@ class Story {
   engine::Platform host_;
   std::string told_;
   bool has_new_xid_ = false;
+  bool had_workaround_ = false;  // and nothing has changed since
 };
 
 void tell_about_each(const std::vector<const TestSpec*>& rows, unsigned stories, int steps) {

@@ -164,6 +164,7 @@ class Worker final : public probe::WorkerLink {
 
   Reply try_out(Trial trial) {
     if (world_.tests_before_kill-- == 0) die(trial);
+    if (trial.test == world_.refused) return {{.code = Why::refused}};
     world_.put_through(trial);
     slow_ = trial.effect == Effect::slow;
     constexpr std::array outcomes{Outcome::pass, Outcome::pass, Outcome::corrupt, Outcome::error,

@@ -173,6 +173,7 @@ void World::end_run() {
   hidden.clear();
   environment.clear();
   driven.clear();
+  refused.clear();
   tests_before_kill = -1;
   disk_is_full = false;
 }

@@ -76,6 +76,7 @@ struct World {
 
   // Of the run that is going on.
   double load_seconds = 0;
+  std::string refused;  // a test for which the driver finds no memory
   bool showed_a_defect = false;
   std::map<Cards, std::size_t> driven;  // since the counters were read, with the load
 
