@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <array>
 #include <filesystem>
@@ -15,9 +16,20 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/text.hpp"
+#include "parse/json_lines.hpp"
 
 namespace p2pdoctor::parse {
 namespace {
+
+// Read as text, these would seem to show no failure.
+constexpr auto packings = std::to_array<std::tuple<const char*, std::size_t, std::string_view>>(
+    {{"a tar", 257, "ustar"},
+     {"an xz", 0, "\xfd\x37zXZ"},
+     {"a zstd", 0, "\x28\xb5\x2f\xfd"},
+     {"a bzip2", 4, "1AY&SY"},
+     {"a zip", 0, "PK\x03\x04"},
+     {"a 7z", 0, "7z\xbc\xaf"},
+     {"an lz4", 0, "\x04\x22\x4d\x18"}});
 
 // A file's unpacked bytes, with the names that RapidJSON's streams ask for.
 class Bytes {
@@ -30,9 +42,11 @@ class Bytes {
     if (!file_) throw InputError(last_system_error());
     if (path == "-") ::fcntl(STDIN_FILENO, F_SETPIPE_SZ, 1 << 20);  // a pipe's writer waits less
     refill();
-    constexpr std::size_t tar_magic = 257;
-    if (left_.substr(std::min(tar_magic, left_.size())).starts_with("ustar"))
-      throw InputError("it is a tar archive; unpack it, and give the files in it");
+    for (const auto& [name, at, magic] : packings) {
+      if (left_.substr(std::min(at, left_.size())).starts_with(magic))
+        throw InputError(
+            fmt::format("it is {} archive; unpack it, and give the files in it", name));
+    }
   }
 
   [[nodiscard]] const char* Peek4() const { return left_.size() < 4 ? nullptr : left_.data(); }
@@ -110,6 +124,7 @@ void read_input(const std::string& path,
 
   std::string text;
   text.reserve(2 * look_ahead + 2 * max_line_bytes);  // untouched pages cost nothing
+  JsonLines json_lines;
   std::size_t seen = 0;
   std::size_t unfinished = 0;
   for_each_block(path, [&](std::string_view block) {
@@ -119,6 +134,7 @@ void read_input(const std::string& path,
     // A log that was rotated under its writer has holes.
     std::string kept(block);
     if (block.find('\0') != std::string_view::npos) std::erase(kept, '\0');
+    kept = json_lines.unwrap(std::move(kept));
     unfinished =
         contains(kept, "\n") ? kept.size() - kept.rfind('\n') - 1 : unfinished + kept.size();
     text += kept;

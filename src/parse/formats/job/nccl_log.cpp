@@ -41,7 +41,9 @@ void read_refusal(const Line& line, Notes& notes) {
 // NCCL warns of these and carries on. Any other warning comes just before it returns an error.
 bool is_harmless(std::string_view warning) {
   static const Pattern harmless(
-      R"(libibverbs|libmlx5|ibv_get_device_list|NET/IB : (?:No|Unable to open|Got async|Only)|NET/(?:OFI|Plugin)|)"
+      R"(libibverbs|libmlx5|ibv_get_device_list|NET/IB : (?:No|Unable to open|Got async|Only)|NET/Plugin|)"
+      // This plugin is also loaded where it has no NIC, and NCCL then takes another network.
+      R"(NET/OFI .*(?:[Ii]nitiali[sz]|provider|[Uu]nable to find a protocol|fi_getinfo|topology)|)"
       R"(Got (?:non-fatal )?async (?:error )?event ?: (?:port active|client rereg|[GL]ID|P_Key|SM change)|GID table changed|)"
       R"([Pp]lugin|\[Service thread\]|\[Proxy (?:Service|Progress)|Accept failed|deprecated|[Ii]gnor(?:ed|ing)|)"
       R"(setting (?:\w+ )?to|[Ff]alling back|[Dd]isabling|will not be used|Could not (?:find|open) (?:lib|XML)|)"

@@ -11,6 +11,9 @@ bool read_fabric_manager_log(Cursor& cursor, Notes& notes) {
     notes.at.no_nvswitch = true;
   }
   if (!notes.at.no_nvswitch) notes.event(EventKind::fabric_failed, cursor.line());
+  // With nothing else to show an NVSwitch, it is still no sign of health.
+  if (contains(cursor.text(), "interface version"))
+    notes.job.sign(MatchKind::inconclusive, cursor.line());
   return true;
 }
 

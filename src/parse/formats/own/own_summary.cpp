@@ -6,6 +6,10 @@
 namespace p2pdoctor::parse {
 namespace {
 
+// Every report with a fault has one of these, whatever its headline.
+const std::string of_any_fault =
+    R"(^(?:NCCL|Multicast) FAILS|^After a repair, (?:these clear the faults|run: p2pdoctor ))";
+
 void note_pairs(std::string_view list, const std::string& word, const Line& line, Notes& notes) {
   static const Pattern pair(R"((\d\d?)->(\d\d?))");
   int from = 0;
@@ -20,7 +24,7 @@ bool read_own_summary(Cursor& cursor, Notes& notes) {
   static const Pattern status(
       R"(^(hang|corrupt|error|slow): (?:cause not found|[a-z0-9-]+ \((?:possible|likely|confirmed)\))(.*))");
   static const Pattern node(
-      R"(^(?:faulty|problem): (?:cause not found|[a-z0-9-]+ \((?:possible|likely|confirmed)\)|.* (?:expected|required)))");
+      R"(^(?:faulty|problem): (?:cause not found|[a-z0-9-]+ \((?:possible|likely|confirmed)\)|.* (?:expected|required|under load|is gone)))");
   static const Pattern metric(
       R"re(^p2pdoctor_pair\{from="(\d\d?)",to="(\d\d?)".*verdict="(\w+)")re");
   static const Pattern bad_headline(
@@ -28,6 +32,7 @@ bool read_own_summary(Cursor& cursor, Notes& notes) {
       R"(^A (?:job|test|transfer among several GPUs) FAILED|^Loopback on one GPU.*FAILED|^p2pdoctor_verdict\{verdict="problem"\} 1|)"
       R"(^\*\*Could not tell\.\*\* .*(?:PROBLEM|FAULTY|FAILED)|^Broken, by cause|)"
       R"(^(?:- NICs: )?GPU \d+ with .*: (?:hang|corrupt|error|slow),|^p2pdoctor_nic_path\{.*verdict="(?:hang|corrupt|error|slow)\b)");
+  static const Pattern any_fault(of_any_fault);
   const Line& line = cursor.line();
   std::array<std::string, 2> words;
   int from = 0;
@@ -39,7 +44,7 @@ bool read_own_summary(Cursor& cursor, Notes& notes) {
     notes.job.fail(line);
   } else if (metric.find(line.text, from, to, words[0])) {
     notes.own_verdict(from, to, words[0], line);
-  } else if (bad_headline.find(line.text) || node.find(line.text)) {
+  } else if (bad_headline.find(line.text) || any_fault.find(line.text) || node.find(line.text)) {
     notes.job.fail(line);
   } else if (contains(line.text, "Could not tell") || contains(line.text, "unknown")) {
     notes.job.sign(MatchKind::inconclusive, line);
@@ -54,10 +59,11 @@ bool read_own_summary(Cursor& cursor, Notes& notes) {
 Format own_summary() {
   return {
       "p2pdoctor text",
-      R"(^(?:- Pairs: )?\d+->\d+[,: ]|^(?:hang|corrupt|error|slow|faulty|problem): |^unknown: (?:untested|expired|no verdict)|^p2pdoctor_pair\{|)"
+      R"(^(?:- Pairs: )?\d+->\d+[,: ]|^(?:hang|corrupt|error|slow|faulty|problem): |^unknown: (?:untested|expired|no verdict|it ended|nccl-|the load)|^p2pdoctor_pair\{|)"
       R"re(^p2pdoctor_verdict\{verdict="(?:problem|unknown)"\} 1|^Peer-to-peer is |^\*\*(?:P2P is broken|This machine has)|^There is a PROBLEM|^GPUs? [\d, -]+ (?:is|are) FAULTY|)re"
       R"(^A (?:job|test|transfer among several GPUs) FAILED|^Loopback on one GPU|^(?:\*\*)?Could not tell[.:( ]|^Broken, by cause|)"
-      R"(^GPUDirect RDMA is |^(?:- NICs: )?GPU \d+ with |^p2pdoctor_nic_path\{)",
+      R"(^GPUDirect RDMA is |^(?:- NICs: )?GPU \d+ with |^p2pdoctor_nic_path\{|)" +
+          of_any_fault,
       read_own_summary};
 }
 
