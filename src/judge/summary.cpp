@@ -189,9 +189,9 @@ std::string what_passed(const Machine& machine) {
 // Without advice, for which a line has no room.
 std::string detail_of(const Report& report, const Rows& rows) {
   const SummaryRow& lead = rows.front();
-  const std::string reason = lead.reason.substr(0, advice_for(lead.code).empty()
-                                                       ? std::string::npos
-                                                       : lead.reason.find(advice_for(lead.code)));
+  std::string reason = lead.reason.substr(0, advice_for(lead.code).empty()
+                                                 ? std::string::npos
+                                                 : lead.reason.find(advice_for(lead.code)));
   if (const Finding* error = first_error(report);
       error && lead.test.empty() && lead.state == State::problem &&
       !has(report.shortfalls, reason) &&

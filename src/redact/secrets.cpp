@@ -32,7 +32,7 @@ const std::vector<std::string> secret_places{
     "(" + secret_name + R"(\\?["']? *(?:=>?|: | set by environment to |:["'\\]) *)(?:)" +
         any_value + ")",
     R"(((?i:password|secret|token):)[^\s:]\S*)",
-    // Issuers mark their tokens with a prefix.
+    // Issuers mark their tokens with a prefix. NOLINTNEXTLINE(bugprone-suspicious-missing-comma)
     R"((^|[^A-Za-z0-9])(?:hf_|api_org_|gh[pousr]_|github_pat_|gl(?:pat|dt|rt|cbt|sa)[-_]|[sr]k[-_]|)"
     R"(xox[a-z]-|xapp-|nvapi-|pypi-|npm_|dckr_pat_|pplx-|wandb_v\d_|hv[sb]\.|do[opr]_v1_|shp\w\w_|)"
     R"(dapi|ya29\.|SG\.|AIza|AGE-SECRET-KEY-|eyJ))"

@@ -112,7 +112,7 @@ class Story {
 
   void change_the_machine() {
     const auto toggle = [](std::set<int>& parts, int part) {
-      parts.insert(part).second || parts.erase(part) > 0;
+      if (parts.erase(part) == 0) parts.insert(part);
     };
     const int card = pick(World::all_cards);
     const int change = pick(14);
@@ -219,7 +219,7 @@ class Story {
   }
 
   Report check_properties() {
-    const Report report = engine::status(host_);
+    Report report = engine::status(host_);
     const bool says_ok = report.verdict() == Verdict::ok;
     times_ok += says_ok ? 1 : 0;
     for (const Defect& defect : world_.defects) {
