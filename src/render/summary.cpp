@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "base/text.hpp"
 #include "render/sections.hpp"
@@ -196,12 +197,17 @@ std::string unified_memory(const Machine& machine) {
 std::vector<std::string> row_lines(const Report& report, const std::vector<SubjectKind>& subjects) {
   const Machine& machine = report.machine;
   Descriptions descriptions;
+  std::set<std::pair<std::string, std::string>> told;
   for (const SummaryRow& row : report.summary.rows) {
     const bool of_node = row.subject == SubjectKind::node;
     const bool goes_unsaid = row.state == State::unproven &&
                              (machine.source == Source::text || row.subject == SubjectKind::pair);
     if (row.suspended || !has(subjects, row.subject) || (of_node && row.test.empty()) ||
         goes_unsaid)
+      continue;
+    // A broken link fails many probes. The worst speaks for those that one command clears.
+    if (row.is_fault() && row.subject != SubjectKind::group &&
+        !told.emplace(row.label(), row.clear).second)
       continue;
     const Pair* pair =
         row.subject == SubjectKind::pair ? machine.pair(row.gpus[0], row.gpus[1]) : nullptr;

@@ -102,6 +102,16 @@ class Nccl(Coverage):
         self.assertEqual(run([*shared, "check", "--nccl"], self.state).code, 1)
         self.follow_the_printed_commands(TWO)
 
+    def test_a_repeat_needs_a_topology_file_if_its_fault_had_one(self) -> None:
+        first, second = self.folder / "first.xml", self.folder / "second.xml"
+        first.touch()
+        words = [*simulator(TWO, ["bitflip:0-1:nccl-p2p"]), DOCTOR, "check", "--nccl"]
+        self.assertEqual(run(words, {**self.state, "NCCL_TOPO_FILE": str(first)}).code, 1)
+        first.rename(second)
+        self.assertIn("but not with NCCL_TOPO_FILE", self.on(TWO, "check").prose)
+        again = {**self.state, "NCCL_TOPO_FILE": str(second)}
+        self.assertEqual(run([*simulator(TWO), DOCTOR, "check"], again).code, 0)
+
     def test_a_repeat_has_the_algorithm_of_its_fault(self) -> None:
         words = [*simulator(TWO, ["bitflip:0-1:nccl-p2p"]), DOCTOR, "check", "--nccl"]
         self.assertEqual(run(words, {**self.state, "NCCL_PROTO": "LL128"}).code, 1)

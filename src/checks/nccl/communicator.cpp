@@ -77,6 +77,11 @@ class Communicator {
       if (!nccl::turns_p2p_off(settings))
         routes.push_back({machine.id_of(pair.from), machine.id_of(pair.to), Way::p2p});
     }
+    // NCCL may leave P2P unused, and such a pass says nothing about a failure that did use it.
+    const bool used_p2p = has(trial_.transports, "P2P");
+    if (!passed && used_p2p && !trial_.control) settings["transport"] = "P2P";
+    if (passed && !trial_.control && has_p2p && !used_p2p && !trial_.transports.empty())
+      settings["transport"] = "";
     // Without P2P, a pass holds under any setting of it, and a failure needs it off to be repeated.
     if (!has_p2p && !trial_.control) {
       settings.erase(nccl::p2p_level);

@@ -37,8 +37,16 @@ collective::Setup setup_to_repeat(collective::Setup setup, const Result& fault) 
   setup.repeat.bytes = fault.covered.bytes;
   for (const char* name : nccl::switches) {
     const Variables& then = fault.covered.settings;
-    setup.environment[name] = setup.repeat.settings[name] =
-        then.contains(name) ? then.at(name) : "";
+    std::string value = then.contains(name) ? then.at(name) : "";
+    if (!value.empty() && std::string_view(name).ends_with("_FILE")) {
+      // This job's own file, or else the one of then if that is still there.
+      Variables files = setup.environment;
+      if (fault.collective)
+        files.insert(fault.collective->environment.begin(), fault.collective->environment.end());
+      std::error_code absent;
+      value = std::filesystem::exists(files[name], absent) ? files[name] : "";
+    }
+    setup.environment[name] = setup.repeat.settings[name] = value;
   }
   std::erase_if(setup.environment, [](const auto& setting) { return setting.second.empty(); });
   return setup;

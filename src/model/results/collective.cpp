@@ -26,7 +26,8 @@ Variables nccl::route_settings(const Variables& environment) {
   Variables settings;
   for (const char* name : switches) settings[name] = "";
   for (const auto& [name, value] : environment) {
-    if (has(switches, name) && !(name.ends_with("DISABLE") && value == "0")) settings[name] = value;
+    if (has(switches, name) && !(name.ends_with("DISABLE") && value == "0"))
+      settings[name] = name.ends_with("_FILE") ? "set" : value;  // paths change from job to job
   }
   return settings;
 }
