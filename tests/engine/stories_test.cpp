@@ -62,8 +62,9 @@ class Story {
   }
 
   // Returns whether the row's test failed, and was cleared in the end.
-  bool tell(int steps) {
+  bool tell(int steps, bool starts_with_wrong_data = false) {
     add_defect(theme_);
+    if (starts_with_wrong_data) world_.defects.back().effect = Effect::corrupt;
     run(theme_, true);
     const bool failed =
         std::ranges::count(check_properties().summary.rows, theme_.name, &SummaryRow::test) > 0;
@@ -360,7 +361,8 @@ void tell_about_each(const std::vector<const TestSpec*>& rows, unsigned stories,
     bool failed_and_cleared = false;
     for (unsigned i = 0; i < stories && !testing::Test::HasFailure(); ++i) {
       Story story(++seed, *test);
-      failed_and_cleared |= story.tell(steps);
+      // Under load, only wrong data is a fault of one link's test and not of the whole run.
+      failed_and_cleared |= story.tell(steps, i == 0);
       ok += story.times_ok - 1;
     }
     EXPECT_TRUE(failed_and_cleared || testing::Test::HasFailure()) << test->name << " never failed";
