@@ -1,5 +1,7 @@
 // Which passes still hold, and which needed tests lack one.
 
+#include <limits>
+
 #include "base/text.hpp"
 #include "base/time.hpp"
 #include "judge/judge.hpp"
