@@ -2,6 +2,7 @@
 
 #include "base/text.hpp"
 #include "collect/collect.hpp"
+#include "judge/summary.hpp"
 #include "parse/reader.hpp"
 #include "redact/redact.hpp"
 
