@@ -13,13 +13,15 @@ namespace {
 
 bool is_error(const Draft& draft) { return draft.finding().severity == Severity::error; }
 
-std::deque<Draft> drafts_for(const Machine& run, const Machine& latest) {
+std::deque<Draft> drafts_for(const Machine& run, const Machine& latest,
+                             std::vector<Blame> blames = {}) {
+  blames.insert(blames.end(), run.blames.begin(), run.blames.end());
   const Case facts(run, latest);
   std::deque<Draft> drafts;
   for (const Cause& cause : catalogue()) {
     Findings findings(cause, facts, drafts);
     if (cause.detect) cause.detect(facts, findings);
-    for (const Blame& blame : run.blames) {
+    for (const Blame& blame : blames) {
       if (blame.cause == cause.id) findings.of_blame(blame);
     }
   }
@@ -62,7 +64,7 @@ void place_in_job(Draft& draft, const Machine& host, const Job& job) {
 
 std::deque<Draft> drafts_for_all_hosts(const Report& report) {
   const Machine& machine = report.machine;
-  std::deque<Draft> drafts = drafts_for(machine, machine);
+  std::deque<Draft> drafts = drafts_for(machine, machine, blames_in(report.summary.rows));
   for (Draft& draft : drafts) {
     if (machine.job) place_in_job(draft, machine, *machine.job);
   }

@@ -94,7 +94,7 @@ std::vector<Measurement> with_staged_rates(std::vector<Measurement> measurements
 
 std::string why_slow(const Measurement& measurement) {
   if (is_network_test(measurement.test)) {
-    if (!measurement.value || !(measurement.value < measurement.slow_below)) return {};
+    if (!measurement.value || !(measurement.value < measurement.limit)) return {};
     return measurement.reason.empty() ? fmt::format("{:.3g} GB/s", *measurement.value)
                                       : measurement.reason;
   }

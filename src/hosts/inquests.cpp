@@ -51,35 +51,14 @@ Outcome outcome_of(const Inquest& inquest, Meeting meeting, const Answers& answe
   return is_slow ? Outcome::error : outcome;
 }
 
-bool is_own_failure(const ProbeResult& result) {
-  return result.code == Why::worker_died || result.code == Why::no_answer;
-}
-
-// Returns whether both ends were able to take part.
-bool note_own_trouble(Inquest& inquest, Meeting meeting, const Answers& answers, Survey& survey) {
-  bool able = true;
+void note_refusals(Inquest& inquest, Meeting meeting, const Answers& answers) {
   for (const auto& [member, answer] :
        {std::pair(meeting.first, &answers.front()), std::pair(meeting.second, &answers.back())}) {
     const ProbeResult& result = answer->result;
-    const End& end = inquest.end(member);
-    Host& host = survey.hosts[end.host];
-    if (result.result != Outcome::skipped && !is_own_failure(result)) continue;
-    able = false;
-    if (!host.takes_part() || result.code == Why::after_failure) continue;
-    if (!is_own_failure(result)) {
+    if (result.result == Outcome::skipped && result.code != Why::after_failure)
       inquest.refusals.try_emplace(member,
                                    Reason{result.code.value_or(Why::refused), result.reason});
-      continue;
-    }
-    host.failed = true;
-    survey.blamed.insert(end);
-    survey.add_result(end, {inquest.test, end.port, result});
-    survey.blames.push_back({Scope::host,
-                             cause_of(inquest.test, result, Scope::host),
-                             {host.name},
-                             fmt::format("in {}, {}", name_of(inquest.test), result.reason)});
   }
-  return able;
 }
 
 Inquiry inquiry_for(const Inquest& inquest, const Survey& survey, const SurveyOptions& options,
@@ -106,9 +85,11 @@ void take_answers(Inquest& inquest, Inquiry& inquiry, const std::vector<Meeting>
   std::vector<std::pair<Meeting, const Answers*>> held;
   for (const Meeting& meeting : round) {
     const Answers& answers = *next++;
-    if (!note_own_trouble(inquest, meeting, answers, survey)) continue;
+    note_refusals(inquest, meeting, answers);
+    if (!all_took_part(answers)) continue;
     held.emplace_back(meeting, &answers);
     inquest.answers[meeting] = answers;
+    if (worst_answer(answers).failed()) ++inquest.failures[meeting];
     survey.pairs_tested.insert(
         std::minmax(inquest.end(meeting.first).host, inquest.end(meeting.second).host));
   }
@@ -118,50 +99,78 @@ void take_answers(Inquest& inquest, Inquiry& inquiry, const std::vector<Meeting>
     inquiry.record(meeting, outcome_of(inquest, meeting, *answers));
 }
 
-// A busy CPU or another job's traffic comes and goes. So what was slow is timed again, in turns
-// with a pair that was fast, and passes if it once keeps up. Returns whether any did.
-bool acquit_the_unlucky(Inquest& inquest, Inquiry& inquiry, const Runner& run) {
-  const auto trial_of = [&](Meeting each) {
-    return Trial{inquest.test, {inquest.end(each.first), inquest.end(each.second)}};
-  };
-  std::vector<Meeting> slow;
-  std::vector<Trial> trials;
-  for (const Suspicion& suspicion : conclude(inquiry.meetings()).suspicions) {
-    for (const Meeting& each : suspicion.failures) {
-      if (!worst_answer(inquest.answers.at(each)).passed()) continue;
-      trials.push_back(trial_of(slow.emplace_back(each)));
-      if (suspicion.scope == Scope::nic) break;  // one good time clears it
-    }
-  }
-  const auto fast = std::ranges::find_if(inquest.answers, [&](const auto& each) {
-    return inquiry.meetings().of(each.first.first).at(each.first.second).passed();
-  });
-  if (slow.empty() || fast == inquest.answers.end()) return false;
-  std::vector<double> best(slow.size());
-  std::vector<double> controls;
-  for (int turn = 0; turn < 3; ++turn) {
-    const std::vector<Answers> answers = run(trials);
-    for (std::size_t i = 0; i < slow.size(); ++i) {
-      if (worst_answer(answers[i]).passed()) best[i] = std::max(best[i], slower_way(answers[i]));
-    }
-    controls.push_back(slower_way(run({trial_of(fast->first)}).front()));
-  }
-  std::ranges::sort(controls);
-  bool any = false;
-  for (std::size_t i = 0; i < slow.size(); ++i) {
-    const bool keeps_up = best[i] >= inquest.slow_below.at(slow[i].first) ||
-                          (controls[1] > 0 && best[i] >= least_share(inquest.test) * controls[1]);
-    if (keeps_up) inquiry.record(slow[i], Outcome::pass);
-    any |= keeps_up;
-  }
-  return any;
-}
-
 void withdraw_the_absent(const Inquest& inquest, Inquiry& inquiry, const Survey& survey) {
   for (int member = 0; member < std::ssize(inquest.ends); ++member) {
     const bool is_lost = !survey.hosts[inquest.end(member).host].takes_part();
     if (is_lost || inquest.refusals.contains(member)) inquiry.withdraw(member, is_lost);
   }
+}
+
+// Times meetings that have passed before. Gives the rate of each, or 0. Wrong data, or a failure
+// that repeats, takes the place of its passes.
+std::vector<double> time_again(const std::vector<Meeting>& meetings, Inquest& inquest,
+                               Inquiry& inquiry, const Runner& run) {
+  std::vector<Trial> trials;
+  trials.reserve(meetings.size());
+  for (const auto& [a, b] : meetings)
+    trials.push_back({inquest.test, {inquest.end(a), inquest.end(b)}});
+  std::vector<double> rates;
+  for (const Answers& answers : run(trials)) {
+    const Meeting meeting = meetings[rates.size()];
+    const ProbeResult& worst = worst_answer(answers);
+    rates.push_back(worst.passed() ? slower_way(answers) : 0);
+    Answers& kept = inquest.answers.at(meeting);
+    note_refusals(inquest, meeting, answers);
+    if (!all_took_part(answers) || !worst_answer(kept).passed()) continue;
+    if (rates.back() > slower_way(kept)) kept = answers;
+    if (worst.passed()) continue;
+    inquiry.record(meeting, worst.result);
+    if (++inquest.failures[meeting] < 2 && worst.result != Outcome::corrupt) continue;
+    kept = answers;
+    inquiry.drop_passes(meeting);
+  }
+  return rates;
+}
+
+// A busy CPU or another job's traffic comes and goes. So what was slow is timed again, in turns
+// with a pair that was fast, and passes if it once keeps up. Returns whether any did, or a pair
+// dropped out, so that others are worth a turn.
+bool acquit_the_unlucky(Inquest& inquest, Inquiry& inquiry, const Survey& survey,
+                        const Runner& run) {
+  const auto can_be_timed = [&](Meeting each) {
+    return worst_answer(inquest.answers.at(each)).passed() && inquiry.is_present(each.first) &&
+           inquiry.is_present(each.second);
+  };
+  std::vector<Meeting> slow;
+  for (const Suspicion& suspicion : conclude(inquiry.meetings()).suspicions) {
+    for (const Meeting& each : suspicion.failures) {
+      if (!can_be_timed(each)) continue;
+      slow.push_back(each);
+      if (suspicion.scope == Scope::nic) break;  // one good time clears it
+    }
+  }
+  const auto fast = std::ranges::find_if(inquest.answers, [&](const auto& each) {
+    return can_be_timed(each.first) &&
+           inquiry.meetings().of(each.first.first).at(each.first.second).passed();
+  });
+  if (slow.empty() || fast == inquest.answers.end()) return false;
+  std::vector<double> controls;
+  for (int turn = 0; turn < 3; ++turn) {
+    time_again(slow, inquest, inquiry, run);
+    controls.push_back(time_again({fast->first}, inquest, inquiry, run).front());
+  }
+  std::ranges::sort(controls);
+  withdraw_the_absent(inquest, inquiry, survey);
+  bool changed = !can_be_timed(fast->first);
+  for (const Meeting& each : slow) {
+    const double best = slower_way(inquest.answers.at(each));
+    const bool keeps_up = best >= inquest.slow_below.at(each.first) ||
+                          (controls[1] > 0 && best >= least_share(inquest.test) * controls[1]);
+    if (keeps_up && worst_answer(inquest.answers.at(each)).passed())
+      inquiry.record(each, Outcome::pass);
+    changed |= keeps_up || !can_be_timed(each);
+  }
+  return changed;
 }
 
 }  // namespace
@@ -175,6 +184,12 @@ const ProbeResult& worst_answer(const Answers& answers) {
                                                       result.failed(), !result.passed());
                                   })
       ->result;
+}
+
+bool all_took_part(const Answers& answers) {
+  return std::ranges::none_of(answers, [](const Answer& each) {
+    return each.result.result == Outcome::skipped || is_own_failure(each.result);
+  });
 }
 
 void hold_inquests(std::vector<Inquest>& inquests, Survey& survey, const SurveyOptions& options,
@@ -201,10 +216,10 @@ void hold_inquests(std::vector<Inquest>& inquests, Survey& survey, const SurveyO
   }
   for (std::size_t i = 0; i < inquests.size(); ++i) {
     Inquest& inquest = inquests[i];
-    for (int turn = 0;
-         turn < 4 && is_timed(inquest.test) && acquit_the_unlucky(inquest, inquiries[i], run);)
-      ++turn;
     withdraw_the_absent(inquest, inquiries[i], survey);
+    for (int turn = 0; turn < 4 && is_timed(inquest.test); ++turn) {
+      if (!acquit_the_unlucky(inquest, inquiries[i], survey, run)) break;
+    }
     inquest.conclusion = conclude(inquiries[i].meetings());
     for (std::size_t member = 0; member < inquest.ends.size(); ++member) {
       if (inquest.conclusion.cleared[member]) inquest.cleared.push_back(inquest.ends[member]);

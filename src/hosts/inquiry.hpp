@@ -42,6 +42,7 @@ class Meetings {
   explicit Meetings(std::vector<std::string> leaves);
   void record(Meeting meeting, Outcome outcome);  // a skip only keeps the two from meeting again
   void drop_failures_of(int member);
+  void drop_passes(Meeting meeting);
 
   [[nodiscard]] int size() const { return static_cast<int>(leaves_.size()); }
   [[nodiscard]] const std::string& leaf(int member) const;
@@ -73,12 +74,13 @@ class Inquiry {
   Inquiry(std::vector<std::string> leaves, Settings settings);
   std::vector<Meeting> next_round();  // empty at the end
   void record(Meeting meeting, Outcome outcome) { meetings_.record(meeting, outcome); }
+  void drop_passes(Meeting meeting) { meetings_.drop_passes(meeting); }
   // It meets nobody again. If its host is lost, its failures say nothing about the network.
   void withdraw(int member, bool is_lost);
+  [[nodiscard]] bool is_present(int member) const;
   [[nodiscard]] const Meetings& meetings() const { return meetings_; }
 
  private:
-  [[nodiscard]] bool is_present(int member) const;
   [[nodiscard]] std::vector<int> present(std::vector<int> members) const;
   bool arrange(int a, int b);
   void pair_neighbours(const std::vector<int>& members);

@@ -21,6 +21,15 @@ void Meetings::record(Meeting meeting, Outcome outcome) {
   }
 }
 
+void Meetings::drop_passes(Meeting meeting) {
+  for (const auto& [one, other] : {meeting, Meeting{meeting.second, meeting.first}}) {
+    auto& tallies = tallies_.at(static_cast<std::size_t>(one));
+    tallies[other].passes = 0;
+    cleared_[static_cast<std::size_t>(one)] =
+        std::ranges::any_of(tallies, [](const auto& each) { return each.second.passed(); });
+  }
+}
+
 void Meetings::drop_failures_of(int member) {
   for (auto& [other, tally] : tallies_.at(static_cast<std::size_t>(member))) {
     if (!tally.corrupt) tally.failures = 0;

@@ -65,7 +65,10 @@ class Recorder {
     PortResult stored{inquest_.test, ends.front().port, result};
     stored.probe.reason = text + ", such as " + partner_in(example, member) + found.text;
     stored.probe.mismatch.reset();
-    if (result.passed()) add_rate(stored, member, suspicion.failures);
+    if (result.passed()) {
+      stored.rate = best_rate(member, suspicion.failures).first;
+      stored.slow_below = inquest_.slow_below.at(member);
+    }
     survey_.add_result(ends.front(), std::move(stored));
     convicted_.insert(member);
   }
@@ -93,8 +96,9 @@ class Recorder {
     }
     std::ranges::sort(rates);
     if (!rates.empty()) survey_.speeds[inquest_.rail] = rates[rates.size() / 2];
-    const auto& flaky = inquest_.conclusion.flaky;
-    if (!flaky.empty() && !is_timed(inquest_.test))
+    std::vector<Meeting> flaky = inquest_.conclusion.flaky;
+    std::erase_if(flaky, [&](Meeting each) { return !inquest_.failures.contains(each); });
+    if (!flaky.empty())
       survey_.notes.push_back(fmt::format("On {}, {} failed once and then passed: {}.",
                                           inquest_.rail, count_of(flaky.size(), "pair"),
                                           pairs_text(flaky)));
@@ -120,20 +124,13 @@ class Recorder {
     std::pair best{0.0, true};
     for (const Meeting& meeting : meetings) {
       const Answers& answers = inquest_.answers.at(meeting);
+      if (!worst_answer(answers).passed()) continue;
       const double first = answers.front().rate.value_or(0);
       const double second = answers.back().rate.value_or(0);
       best =
           std::max(best, {std::min(first, second), (first <= second) == (meeting.first == member)});
     }
     return best;
-  }
-
-  void add_rate(PortResult& result, int member, const std::vector<Meeting>& meetings) const {
-    result.rate = best_rate(member, meetings).first;
-    // It may have passed by the lower limit of a partner of another kind.
-    const double limit = inquest_.slow_below.at(member);
-    if (limit > 0 && (result.rate >= limit || !result.probe.reason.empty()))
-      result.slow_below = limit;
   }
 
   [[nodiscard]] PortResult pass_of(int member, const std::vector<Meeting>& passes) const {
@@ -145,7 +142,7 @@ class Recorder {
     });
     for (const Meeting& meeting : passes)
       result.probe.bytes += inquest_.answers.at(meeting).front().result.bytes;
-    if (is_timed(inquest_.test)) add_rate(result, member, passes);
+    if (is_timed(inquest_.test)) result.rate = best_rate(member, passes).first;
     return result;
   }
 

@@ -14,11 +14,11 @@ namespace {
 class Campaign {
  public:
   Campaign(Survey& survey, const SurveyOptions& options, const Runner& run)
-      : survey_(survey), options_(options), run_(run) {}
+      : survey_(survey), options_(options), try_(run), watch_(survey) {}
 
   void run() {
     match_rails(survey_);
-    useless_ = compare_facts(survey_, run_);
+    useless_ = compare_facts(survey_, try_);
     std::vector<Inquest> transfers = on_rails(PortKind::interface, NetTest::tcp);
     std::ranges::move(on_rails(PortKind::nic, NetTest::rdma), std::back_inserter(transfers));
     hold(transfers);
@@ -35,6 +35,7 @@ class Campaign {
     hold(std::move(from_gpus));
     hold(on_rails(PortKind::nvlink, NetTest::nvlink));
     test_nccl();
+    watch_.blame_unexplained_wrong_data();
   }
 
  private:
@@ -70,7 +71,7 @@ class Campaign {
       hold_inquests(again, survey_, options_, run_, apart_);
       inquest = std::move(again.front());
     }
-    record_inquests(inquests, survey_, run_);
+    record_inquests(inquests, survey_, try_);
     for (const Inquest& inquest : inquests) {
       for (const Suspicion& suspicion : inquest.conclusion.suspicions) {
         for (const auto& [a, b] :
@@ -83,7 +84,10 @@ class Campaign {
   void try_across_rails(const std::vector<Inquest>& rails) {
     if (rails.size() < 2) return;
     const Trial trial{NetTest::rdma, {rails[0].ends.front(), rails[1].ends.back()}};
-    if (trial.ends[0].host == trial.ends[1].host || !worst_answer(run_({trial}).front()).failed())
+    if (trial.ends[0].host == trial.ends[1].host) return;
+    const Answers answers = run_({trial}).front();
+    if (!all_took_part(answers) || worst_answer(answers).result == Outcome::corrupt ||
+        worst_answer(answers).passed())
       return;
     survey_.notes.push_back(fmt::format(
         "{} of {} did not reach {} of {}. If the rails are not joined, jobs need NCCL_CROSS_NIC=0.",
@@ -120,9 +124,7 @@ class Campaign {
     if (worst.passed()) return;
     for (const End& end : together.ends)
       survey_.skip(end, NetTest::nccl, {Why::uncovered, "the all-reduce among all did not pass"});
-    if (std::ranges::any_of(
-            answers, [](const Answer& each) { return each.result.result == Outcome::skipped; }))
-      return;
+    if (!all_took_part(answers)) return;
     survey_.blames.push_back(
         {Scope::rail, cause_of(NetTest::nccl, worst, Scope::rail), survey_.names(together.ends),
          "NCCL passes in pairs, and among all hosts it " +
@@ -131,7 +133,13 @@ class Campaign {
 
   Survey& survey_;
   const SurveyOptions& options_;
-  const Runner& run_;
+  const Runner& try_;  // for settings that no job uses, whose failures count against nobody
+  Watch watch_;
+  const Runner run_ = [this](const std::vector<Trial>& trials) {
+    std::vector<Answers> answers = try_(trials);
+    for (std::size_t i = 0; i < trials.size(); ++i) watch_.see(trials[i], answers[i]);
+    return answers;
+  };
   std::set<End> useless_;
   std::set<std::pair<End, End>> apart_;
 };
@@ -163,6 +171,7 @@ void Survey::add_result(const End& end, PortResult result) {
 }
 
 void Survey::skip(const End& end, NetTest test, const Reason& reason) {
+  if (hosts.at(end.host).failed) return;  // its fault says more
   // No job could use it either, or it is beyond us: a limit, and no gap.
   if (reason.code == Why::not_offered)
     return add_once(hosts.at(end.host).notes, "Its NICs were not tested: " + reason.detail + ".");

@@ -90,7 +90,8 @@ struct Inquest {
   std::size_t quartile = 3;  // of the first speeds, that counts as usual
   std::vector<End> cleared{};
   Conclusion conclusion{};
-  std::map<Meeting, Answers> answers{};  // the last of each meeting, or the last that was corrupt
+  std::map<Meeting, Answers> answers{};  // those that speak for each meeting
+  std::map<Meeting, int> failures{};     // not counting slowness
   std::map<int, Reason> refusals{};
   std::map<int, double> slow_below{};
   std::map<int, double> usual_rates{};
@@ -103,6 +104,24 @@ struct Inquest {
 void hold_inquests(std::vector<Inquest>& inquests, Survey& survey, const SurveyOptions& options,
                    const Runner& run, const std::set<std::pair<End, End>>& apart);
 const ProbeResult& worst_answer(const Answers& answers);
+// Each end was there, and able to do its part.
+bool all_took_part(const Answers& answers);
+inline bool is_own_failure(const ProbeResult& result) {
+  return result.code == Why::worker_died || result.code == Why::no_answer;
+}
+
+// Sees the answers of every trial, whatever it was run for, so that no step can overlook a dead
+// worker or wrong data.
+class Watch {
+ public:
+  explicit Watch(Survey& survey) : survey_(survey) {}
+  void see(const Trial& trial, const Answers& answers);
+  void blame_unexplained_wrong_data();
+
+ private:
+  Survey& survey_;
+  std::vector<Trial> corrupt_;
+};
 
 // What a failure turned out to be, when something else was tried.
 struct Explanation {

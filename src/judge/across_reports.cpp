@@ -77,8 +77,7 @@ Amounts needs_of(const Report& report, const SummaryRow& row) {
   const TestSpec& test = test_table().find(row.test);
   Amounts needs;
   add(needs, "GPUs",
-      row.intermittent || test.command ? beyond_any_report
-                                       : static_cast<double>(machine.gpus_in_scope().size()));
+      row.intermittent ? beyond_any_report : static_cast<double>(machine.gpus_in_scope().size()));
   if (row.subject == SubjectKind::pair)
     add(needs, "pairs", std::ranges::count_if(machine.pairs, [](const Pair& pair) {
           return pair.claimed.is(true);

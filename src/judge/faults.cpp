@@ -24,9 +24,7 @@ double seconds_to_clear(const Fault& fault, bool has_nics) {
 }
 
 std::string command_to_clear(const Fault& fault, double seconds, bool is_risky) {
-  std::string command = fault.test->command          ? fault.test->command
-                        : fault.test->load_share > 0 ? "p2pdoctor stress"
-                                                     : "p2pdoctor check";
+  std::string command = fault.test->command;
   if (seconds > 0)
     command += seconds < 1000 ? fmt::format(" --for {:.4g}", seconds)
                               : fmt::format(" --for {:.0f}", seconds);
@@ -114,9 +112,7 @@ void Judge::lay(const Fault& fault) {
   row.code = result.probe.code;
   row.test = result.probe.name;
   row.time = result.time;
-  const auto is_nic = [](const Inventory::Item& each) {
-    return each.part.kind == PartKind::nic && !each.is_interface;
-  };
+  const auto is_nic = [](const Inventory::Item& each) { return each.part.kind == PartKind::nic; };
   row.seconds = seconds_to_clear(fault, std::ranges::any_of(inventory_.items, is_nic));
   row.clear = command_to_clear(fault, row.seconds, was_held && hold->probe.code == Why::risky);
   const auto gone = std::ranges::find_if(

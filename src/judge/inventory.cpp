@@ -47,8 +47,8 @@ Inventory inventory_of(const Machine& machine) {
   }
   // Those that share a hardware address, as a bond and its ports do, are one part.
   for (auto each = machine.interfaces.rbegin(); each != machine.interfaces.rend(); ++each)
-    inventory.items.push_back(
-        {.part = {PartKind::nic, each->id}, .name = each->name, .is_interface = true});
+    inventory.items.push_back({.part = {PartKind::interface, each->id}, .name = each->name});
+  inventory.items.push_back({.part = other_hosts(), .name = other_hosts().id});
   return inventory;
 }
 

@@ -14,7 +14,6 @@ struct Inventory {
     std::string name{};     // of any other part
     bool left_out = false;  // of this run
     bool lost = false;
-    bool is_interface = false;  // and no RDMA card
   };
   std::vector<Item> items{};
   // Whether the route between two items is there. Nothing where only a test can tell.

@@ -24,7 +24,6 @@ bool is_within_limits(const Result& pass, const Result& fault, FaultKind kind) {
        {&Measurement::limit, &Measurement::through_host, &Measurement::required}) {
     if (!(now.*limit)) now.*limit = then.*limit;
   }
-  now.slow_below = std::max(now.slow_below, then.slow_below);  // its new peers may be as slow
   // A lower --min-bandwidth takes the place of a higher one, and not of a baseline.
   if (now.baseline.has_value() != then.baseline.has_value())
     now.required = std::max(now.required, then.required);

@@ -104,15 +104,6 @@ void list_results(const Judge& judge, const JudgeOptions& options, Machine& mach
             result->collective->run;
     }
   }
-  machine.blames.clear();
-  for (const auto& [fault, row] : judge.faults()) {
-    const ProbeResult& probe = fault->result->probe;
-    if (const auto test = enum_from<NetTest>(probe.name); test && row.is_fault())
-      machine.blames.push_back({Scope::nic,
-                                cause_of(*test, probe, Scope::nic),
-                                {},
-                                probe.failed() ? probe.reason : row.reason});
-  }
   list_history(judge, machine);
 }
 

@@ -45,7 +45,6 @@ std::vector<int> go_round(const Machine& machine, SummaryRow& row) {
 void add_protection(const Machine& machine, SummaryRow& row) {
   row.avoid.clear();
   row.workaround.clear();
-  if (is_network_test(row.test)) return;
   const bool is_of_pair = row.subject == SubjectKind::pair;
   if (!(is_of_pair || (row.subject == SubjectKind::group && row.state >= State::error))) return;
   // A link that is only slow is better used than hidden. One that makes errors is not.

@@ -68,7 +68,6 @@ class Verdicts {
     subject.code.reset();
     for (const Result* result : proof.results) {
       if (!result->probe.failed() && (result->measurement || result->errors)) continue;
-      if (is_network_test(result->probe.name)) continue;
       subject.probes.push_back(result->probe);
       if (subject.tested_at.empty() || result->time < subject.tested_at)
         subject.tested_at = result->time;
@@ -76,8 +75,8 @@ class Verdicts {
     const OpenFault* worst = nullptr;
     for (const OpenFault& fault : judge_.faults()) {
       const SummaryRow& row = fault.row;
-      if (row.is_fault() && row.state != State::problem && !is_network_test(row.test) &&
-          row.is_about(place) && (!worst || row.state > worst->row.state))
+      if (row.is_fault() && row.state != State::problem && row.is_about(place) &&
+          (!worst || row.state > worst->row.state))
         worst = &fault;
     }
     if (worst)
@@ -165,8 +164,7 @@ class Verdicts {
     machine_.groups.clear();
     for (const OpenFault& fault : judge_.faults()) {
       const SummaryRow& row = fault.row;
-      if (!row.is_fault() || row.subject != SubjectKind::group || row.state < State::error ||
-          is_network_test(row.test))
+      if (!row.is_fault() || row.subject != SubjectKind::group || row.state < State::error)
         continue;
       machine_.groups.push_back(
           {row.gpus, verdict_for(fault), row.reason, row.time, {fault.fault->result->probe}});

@@ -26,11 +26,6 @@ std::vector<Subject> passed_before(const Record& record, const Machine& machine,
 // The fatal events in the machine's kernel log that the record does not hold yet.
 std::vector<Event> new_fatal_events(const Record& record, const Machine& machine);
 
-// Gives each host of a report of `hosts` its verdict, from the rows of its own judge and from what
-// it is blamed for, and concludes the report.
-void conclude_on_hosts(Report& report);
-void add_rows_of_hosts(const Network& network, std::vector<SummaryRow>& rows);
-
 // Steps of report_on(). Each replaces what the machine said on its matter.
 void list_results(const Judge& judge, const JudgeOptions& options, Machine& machine);
 void list_events(const Record& record, const History& history, const std::string& boot,

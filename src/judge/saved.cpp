@@ -78,7 +78,7 @@ void conclude(Report& report) {
   const auto& pairs = report.machine.pairs;
   const bool proven = !pairs.empty() && std::ranges::all_of(pairs, &Pair::data_checked) &&
                       report.verdict() == Verdict::ok;
-  if (report.machine.source == Source::text && !proven && !report.machine.network)
+  if (report.machine.source == Source::text && !proven)
     add_once(report.next, std::string(diagnose::command::check));
 }
 

@@ -8,7 +8,6 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/tables/bus_bandwidth.hpp"
 #include "diagnose/tables/xids.hpp"
-#include "judge/report.hpp"
 
 namespace p2pdoctor::judge {
 namespace {
@@ -85,7 +84,6 @@ const Finding* first_error(const Report& report, std::string_view cause = {}) {
 const Finding* error_besides_slowness(const Report& report) {
   Report brisk{.machine = report.machine};
   brisk.machine.measurements.clear();
-  std::erase_if(brisk.machine.blames, [](const Blame& blame) { return blame.cause == "nic-slow"; });
   const auto speed_up = [](auto& link) {
     if (link.verdict == PairVerdict::slow) link.verdict = PairVerdict::verified;
   };
@@ -120,7 +118,6 @@ void add_gaps_of_node(const Report& report, Rows& rows) {
   const auto add = [&](bool holds, State state, const std::string& reason, bool leads = true) {
     if (holds) rows.insert(leads ? rows.begin() : rows.end(), {.state = state, .reason = reason});
   };
-  if (machine.network) return add_rows_of_hosts(*machine.network, rows);
   const bool live = machine.source != Source::text;
   const bool is_proved =
       std::ranges::count(machine.gpus, GpuVerdict::ok, &Gpu::verdict) > 0 || machine.passive;
@@ -176,7 +173,6 @@ const Finding* add_faults_of_node(const Report& report, Rows& rows) {
 }
 
 std::string what_passed(const Machine& machine) {
-  if (machine.network) return count_of(machine.network->hosts.size(), "host");
   const std::size_t in_scope = machine.gpus_in_scope().size();
   std::string text =
       count_of(in_scope, "GPU") +
@@ -207,14 +203,13 @@ std::string detail_of(const Report& report, const Rows& rows) {
   if (lead.subject == SubjectKind::node || (lead.subject == SubjectKind::group && lead.is_fault()))
     return reason;
   if (!lead.is_fault()) return (lead.nic.empty() ? "" : lead.label() + " ") + "untested: " + reason;
-  if (is_network_test(lead.test)) return lead.label();
   if (lead.state == State::problem) return lead.label() + ": " + reason.substr(0, reason.find(';'));
   std::vector<int> gpus;
   std::vector<std::string> links;
   for (const SummaryRow& row : rows) {
     if (!row.is_fault() || row.state < std::min(lead.state, State::faulty)) continue;
     if (row.subject == SubjectKind::gpu) insert_sorted(gpus, row.gpus.front());
-    if (row.subject == SubjectKind::pair || row.subject >= SubjectKind::nic_path)
+    if (row.subject == SubjectKind::pair || row.subject == SubjectKind::nic_path)
       add_once(links, row.label());
   }
   if (lead.subject == SubjectKind::gpu) return gpu_list(gpus);

@@ -22,6 +22,21 @@ Routes nccl_routes(const Result& result) {
                       nccl::ways_of({}, !nccl::turns_p2p_off(result.covered.settings)));
 }
 
+Routes gpu_memory_routes(const Result& result) {
+  const auto& ends = result.subject.parts;
+  return {{ends.front(), ends[ends.size() > 1 ? 1 : 0], Way::rdma}};
+}
+
+Routes network_routes(const Result& result) {
+  Routes routes;
+  for (const Part& part : result.subject.parts) {
+    if (part == other_hosts()) continue;
+    routes.push_back({part, part, Way::host});
+    if (has(result.subject.parts, other_hosts())) routes.push_back({part, other_hosts(), Way::net});
+  }
+  return routes;
+}
+
 TestSpec spec_of(const Benchmark& which) {
   const bool of_nic = which.shape == Shape::nic;
   const bool of_one = which.shape == Shape::host || which.shape == Shape::local;
@@ -77,16 +92,15 @@ std::vector<TestSpec> list_tests() {
   for (const Benchmark& which : all_benchmarks()) {
     if (which.series != Series::foreign) tests.push_back(spec_of(which));
   }
+  for (TestSpec& test : tests) {
+    if (test.load_share > 0) test.command = "p2pdoctor stress";
+  }
+
   for (const std::string_view name : enum_names(NetTest{})) {
     const NetTest which = enum_from<NetTest>(name).value();
-    TestSpec& test = add(name,
-                         which == NetTest::gpu_memory ? Kind::nic_path
-                         : which == NetTest::nvlink   ? Kind::gpu
-                         : which == NetTest::nccl     ? Kind::group
-                                                      : Kind::nic,
-                         which == NetTest::gpu_memory ? Way::rdma : Way::host, Need::if_asked);
+    TestSpec& test = add(name, own_end_of(which), Way::net, Need::if_asked);
+    test.routes = which == NetTest::gpu_memory ? gpu_memory_routes : network_routes;
     test.command = which == NetTest::nccl ? "p2pdoctor hosts --nccl" : "p2pdoctor hosts";
-    if (which == NetTest::nccl) test.routes = among_all<Way::host>;
   }
   return tests;
 }

@@ -25,10 +25,10 @@ struct TestSpec {
   Need need = Need::if_asked;
   // For a result that lists none. Without this, they lead from the first part to each other.
   Routes (*routes)(const Result&) = nullptr;
-  double load_share = 0;  // of `stress --for`, if that command repeats it and `check` does not
-  bool per_size = false;  // each size is a test of its own
-  bool Conditions::*rests_on = nullptr;  // besides the boot, the driver and the ports
-  const char* command = nullptr;         // that repeats it, where neither `check` nor `stress` does
+  double load_share = 0;                    // of `stress --for`, if that command repeats it
+  bool per_size = false;                    // each size is a test of its own
+  bool Conditions::*rests_on = nullptr;     // besides the boot, the driver and the ports
+  const char* command = "p2pdoctor check";  // that repeats it
 };
 
 class TestTable {

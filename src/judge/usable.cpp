@@ -16,9 +16,7 @@ std::vector<std::vector<int>> usable_peers(const Report& report) {
       return has(gpus, pair.from) + has(gpus, pair.to) >= ends;
     };
     const auto row_is_against = [&](const SummaryRow& row) {
-      if (!row.is_fault() || !row.nic.empty() || row.subject == SubjectKind::node ||
-          is_network_test(row.test))
-        return false;
+      if (!row.is_fault() || !row.nic.empty() || row.subject == SubjectKind::node) return false;
       return row.gpus.empty() ||
              holds(row.gpus, row.subject == SubjectKind::gpu || row.gpus.size() == 1 ? 1 : 2);
     };

@@ -48,7 +48,8 @@ std::vector<HostsLine> lines_on_hosts(const Report& report, std::size_t width) {
   for (const HostRow& host : report.machine.network.value().hosts) {
     const auto gap = std::ranges::find(host.rows, State::unknown, &SummaryRow::state);
     if (!host.lost.empty()) by_reason[host.lost].push_back(&host);
-    if (host.lost.empty() && gap != host.rows.end() && !told.contains(host.host))
+    if (host.lost.empty() && gap != host.rows.end() && !told.contains(host.host) &&
+        !has(report.machine.network->gaps, gap->reason))
       by_reason[gap->reason].push_back(&host);
   }
   for (const auto& [reason, rows] : by_reason)

@@ -90,7 +90,8 @@ bool has_row(const Report& report, SubjectKind subject) {
 // The worst failure or slowness that a test has pinned on something.
 const SummaryRow* worst_of_tests(const Report& report) {
   const auto found = std::ranges::find_if(report.summary.rows, [](const SummaryRow& row) {
-    return row.is_fault() && row.subject != SubjectKind::node && row.state != State::problem;
+    return row.is_fault() && (row.subject != SubjectKind::node || is_network_test(row.test)) &&
+           row.state != State::problem;
   });
   return found == report.summary.rows.end() ? nullptr : &*found;
 }

@@ -119,6 +119,8 @@ struct Piece {
 bool is_well_formed(const Result& result) {
   const auto& parts = result.subject.parts;
   const auto gpus = std::ranges::count(parts, PartKind::gpu, &Part::kind);
+  if (result.subject.kind == SubjectKind::node && !parts.empty())
+    return parts.back() == other_hosts() && result.is_test() && result.culprit.empty();
   const std::array fits{
       parts.empty(), gpus == 1, gpus == 2, gpus >= 1, gpus == 1 && parts[0].kind == PartKind::gpu,
       gpus == 0};

@@ -33,6 +33,9 @@ class WorkerLink {
   [[nodiscard]] virtual int pid() const = 0;
 };
 
+// Nothing if the worker hangs up or is late, or if the program is interrupted.
+std::optional<Reply> ask_once(WorkerLink& worker, const Request& request, Seconds limit);
+
 // Starts a worker in the named role, and lends it the journal.
 using Launcher =
     std::function<std::unique_ptr<WorkerLink>(const std::string& role, int journal_fd)>;

@@ -74,7 +74,7 @@ class Faults(Network):
         lines = [
             self.on_host(name, "status --format line").out.split(" (")[0] for name in ("h3", "h4")
         ]
-        self.assertEqual(lines, ["faulty: mtu-black-hole", "slow: nic-slow"])
+        self.assertEqual(lines, ["error: mtu-black-hole", "slow: nic-slow"])
         self.assertEqual([self.on_host(name, "status").code for name in ("h1", "h5")], [3, 3])
         self.assertEqual(explain(self.on_host("h3", "status").out).causes[0], "mtu-black-hole")
 

@@ -41,7 +41,7 @@ std::vector<const TestSpec*> rows_to_try(bool benchmarks) {
     const bool is_listed =
         which && (which->series == Series::listed || which->series == Series::sweep);
     // Those between hosts take several machines, and tests/system/test_hosts.py has their stories.
-    if (!test.name.empty() && !test.command && test.need != Need::explains &&
+    if (!test.name.empty() && !is_network_test(test.name) && test.need != Need::explains &&
         is_listed == benchmarks)
       rows.push_back(&test);
   }

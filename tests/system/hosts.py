@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
-from system.harness import DOCTOR, Done, Word, environment
+from system.harness import DOCTOR, Done, Word, environment, wait_until
 
 KEY = "a key that no output may show"
 
@@ -36,6 +36,20 @@ class Hosts:
             stderr=subprocess.PIPE,
             env=environment({**self.settings(rank), **env}),
         )
+
+
+def call(port: int) -> socket.socket:
+    callers: list[socket.socket] = []
+
+    def connects() -> bool:
+        try:
+            callers.append(socket.create_connection(("127.0.0.1", port), timeout=60))
+        except ConnectionRefusedError:
+            return False
+        return True
+
+    wait_until(connects)
+    return callers[0]
 
 
 def finish(*processes: "subprocess.Popen[bytes]") -> list[Done]:

@@ -2,29 +2,14 @@
 
 import shlex
 import signal
-import socket
 import subprocess
 from pathlib import Path
 
 from system.harness import DOCTOR, Case, Done, Json, Word, explain, run, simulator, wait_until
-from system.hosts import KEY, Hosts, finish, verdicts
+from system.hosts import KEY, Hosts, call, finish, verdicts
 
 # Other tests run beside these, and must not make a host look silent.
 PATIENT = ["--json", "--timeout", "60", "--wait", "60"]
-
-
-def call(port: int) -> socket.socket:
-    callers: list[socket.socket] = []
-
-    def connects() -> bool:
-        try:
-            callers.append(socket.create_connection(("127.0.0.1", port), timeout=60))
-        except ConnectionRefusedError:
-            return False
-        return True
-
-    wait_until(connects)
-    return callers[0]
 
 
 def has_joined(process: "subprocess.Popen[bytes]") -> bool:

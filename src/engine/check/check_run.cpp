@@ -244,8 +244,8 @@ class CheckRun {
       if (!gpus.empty() && !result->probe.failed() && result->blamed().kind == SubjectKind::pair)
         proven_.slow.push_back(
             {machine_.index_of(ends[0]).value_or(-1), machine_.index_of(ends[1]).value_or(-1)});
-      proven_.nccl_fails |= !gpus.empty() && result->subject.kind == SubjectKind::group &&
-                            result->probe.failed() && !is_network_test(result->probe.name);
+      proven_.nccl_fails |=
+          !gpus.empty() && result->subject.kind == SubjectKind::group && result->probe.failed();
     }
     for (const Result& result : measurements_) {
       const Measurement& each = result.measurement.value();

@@ -17,13 +17,10 @@ class Asker {
   std::optional<probe::Reply> ask(std::string_view job, std::vector<std::string> words,
                                   double seconds) {
     if (!link_) return std::nullopt;
-    link_->send({.job = std::string(job), .words = std::move(words)});
-    for (const auto until = probe::after(probe::Seconds(seconds));
-         probe::Clock::now() < until && !link_->hung_up();) {
-      if (auto reply = link_->poll()) return reply->result.passed() ? reply : std::nullopt;
-    }
-    link_.reset();
-    return std::nullopt;
+    auto reply = probe::ask_once(*link_, {.job = std::string(job), .words = std::move(words)},
+                                 probe::Seconds(seconds));
+    if (!reply) link_.reset();
+    return reply && reply->result.passed() ? reply : std::nullopt;
   }
 
  private:

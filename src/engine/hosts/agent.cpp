@@ -57,7 +57,7 @@ class Agent {
         trouble = std::current_exception();  // what the check has found is still to be stored
       }
     };
-    check(platform_, options);
+    machine_ = check(platform_, options).machine;
     if (trouble) std::rethrow_exception(trouble);
   }
 
@@ -96,24 +96,19 @@ class Agent {
     request.run = run_;
     request.patience = transfer_patience(options_).count();
     if (!worker_) worker_ = platform_.launch(hosts::network_role, -1);
-    worker_->send(request);
     const probe::Seconds limit = 2 * probe::Seconds(options_.check.timeout);
-    for (const auto until = probe::after(limit); !probe::Interruption::requested();) {
-      const bool is_late = probe::Clock::now() > until;
-      if (auto reply = worker_->poll()) return std::move(*reply);
-      if (!worker_->hung_up() && !is_late) continue;
-      const auto worker = std::move(worker_);
-      if (!worker->hung_up())
-        return {{.result = Outcome::error,
-                 .reason = fmt::format("the worker gave no answer in {:g} s", limit.count()),
-                 .code = Why::no_answer}};
-      worker->wait_for_exit(probe::after(probe::Seconds(1)));
-      // A scheduler that cancels a job signals every process in it.
-      if (!probe::Interruption::requested())
-        return {
-            {.result = Outcome::error, .reason = worker->how_it_ended(), .code = Why::worker_died}};
-    }
-    return {{.reason = "it was interrupted", .code = Why::interrupted}};
+    if (auto reply = probe::ask_once(*worker_, request, limit)) return std::move(*reply);
+    const auto worker = std::move(worker_);
+    if (worker->hung_up()) worker->wait_for_exit(probe::after(probe::Seconds(1)));
+    // A scheduler that cancels a job signals every process in it.
+    if (probe::Interruption::requested())
+      return {{.reason = "it was interrupted", .code = Why::interrupted}};
+    if (worker->hung_up())
+      return {
+          {.result = Outcome::error, .reason = worker->how_it_ended(), .code = Why::worker_died}};
+    return {{.result = Outcome::error,
+             .reason = fmt::format("the worker gave no answer in {:g} s", limit.count()),
+             .code = Why::no_answer}};
   }
 
   void ask_mtus() {

@@ -8,9 +8,10 @@
 #include "base/hostlist.hpp"
 #include "base/text.hpp"
 #include "base/time.hpp"
+#include "diagnose/diagnose.hpp"
 #include "engine/hosts/parts.hpp"
+#include "hosts/verdicts.hpp"
 #include "hosts/waves.hpp"
-#include "judge/report.hpp"
 #include "net/crypto.hpp"
 
 namespace p2pdoctor::engine {
@@ -68,7 +69,11 @@ class Coordinator {
     machine.notes = std::move(survey_.notes);
     for (const auto& [note, names] : notes)
       machine.notes.push_back(to_hostlist(names, 40) + ": " + note);
-    judge::conclude_on_hosts(report);
+    Summary& summary = report.summary = hosts::join_verdicts(machine);
+    diagnose::diagnose(report);
+    if (summary.verdict() == Verdict::problem && !report.findings.empty())
+      std::tie(summary.cause, summary.confidence) =
+          std::tie(report.findings.front().cause, report.findings.front().confidence);
     return report;
   }
 

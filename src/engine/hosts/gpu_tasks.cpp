@@ -51,12 +51,12 @@ Answer GpuTasks::run(const OwnPort& port, const Task& task) {
   if (port.why_no_gpu || stopped_) return refusal(port.why_no_gpu ? *port.why_no_gpu : *stopped_);
   try {
     if (task.stage == Stage::offer) {
-      const SubjectKind kind = task.test == NetTest::gpu_memory ? SubjectKind::nic_path
-                               : task.test == NetTest::nvlink   ? SubjectKind::gpu
-                                                                : SubjectKind::group;
       has_intent_ = true;
-      supervisor_.intend(
-          {std::string(name_of(task.test)), kind, port.gpus, {}, port.place.nic.name});
+      supervisor_.intend({std::string(name_of(task.test)),
+                          own_end_of(task.test),
+                          port.gpus,
+                          {},
+                          port.place.nic.name});
     }
     Answer answer = task.test == NetTest::nccl ? run_nccl(port, task) : exchange(port, task);
     if (task.test != NetTest::gpu_memory) leave_blame_open(answer.result);

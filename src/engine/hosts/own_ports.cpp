@@ -58,7 +58,7 @@ class Describer {
       const auto known = std::ranges::find(machine_.interfaces, each.name, &NetworkInterface::name);
       add({PortKind::interface, each.name, used, false, each.address, each.subnet, "", each.mtu},
           {{.interface = each.name, .address = each.address},
-           {PartKind::nic, known == machine_.interfaces.end() ? each.name : known->id}});
+           {PartKind::interface, known == machine_.interfaces.end() ? each.name : known->id}});
     };
     const net::Interface* chosen =
         net::nccl_interface(interfaces_, nccl_variable(machine_, "NCCL_SOCKET_IFNAME"),

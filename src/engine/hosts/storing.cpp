@@ -1,3 +1,4 @@
+#include <functional>
 #include <thread>
 
 #include "base/text.hpp"
@@ -5,22 +6,24 @@
 #include "checks/hosts/worker/exchange.hpp"
 #include "engine/check/result_writer.hpp"
 #include "engine/hosts/parts.hpp"
-#include "judge/judge.hpp"
+#include "judge/report.hpp"
 #include "model/inventory/gpudirect.hpp"
 
 namespace p2pdoctor::engine {
 namespace {
 
-Result result_from(const PortResult& graded, const OwnPort& port, const Machine& machine) {
-  Result result{{SubjectKind::nic, {port.part}}, graded.probe};
+Subject own_end(NetTest test, const OwnPort& port, const Machine& machine) {
+  const SubjectKind kind = own_end_of(test);
+  if (kind == SubjectKind::nic) return {kind, {port.part}};
+  Subject subject = machine.subject(kind, port.gpus);
+  if (kind == SubjectKind::nic_path) subject.parts.push_back(port.part);
+  return subject;
+}
+
+Result result_from(const PortResult& graded, const Subject& own, const Machine& machine) {
+  Result result{with_other_hosts(own), graded.probe};
   result.probe.name = name_of(graded.test);
   result.probe.reason = printable(result.probe.reason);
-  if (graded.test == NetTest::gpu_memory && !port.gpus.empty()) {
-    result.subject = machine.subject({port.gpus.front(), port.place.nic.name});
-  } else if (graded.test >= NetTest::nvlink && !port.gpus.empty()) {
-    result.subject = machine.subject(
-        graded.test == NetTest::nvlink ? SubjectKind::gpu : SubjectKind::group, port.gpus);
-  }
   // What a job would have used instead does not speak for what failed.
   if (graded.test == NetTest::nccl) {
     for (const char* name : {"NCCL_IB_DISABLE", "NCCL_NET", "NCCL_MNNVL_ENABLE"})
@@ -31,10 +34,31 @@ Result result_from(const PortResult& graded, const OwnPort& port, const Machine&
         graded.at_own_mtu ? hosts::full_packets_bytes : hosts::first_message_bytes);
   if (graded.rate) {
     result.measurement = {
-        .test = result.probe.name, .value = graded.rate, .slow_below = graded.slow_below};
+        .test = result.probe.name, .value = graded.rate, .limit = graded.slow_below};
     result.measurement->reason = std::exchange(result.probe.reason, {});
   }
   return result;
+}
+
+// The journal holds a freeze against the host's own parts, so their pass must name them alone.
+bool froze_before(const Result& pass, const Subject& own, const Record& record) {
+  return std::ranges::any_of(record.results, [&](const ResultRef& old) {
+    return old->probe.code == Why::froze && old->probe.name == pass.probe.name &&
+           std::ranges::equal(old->subject.parts, own.parts, &Part::same_card);
+  });
+}
+
+// Its faults are those that `status` would show. Its gaps are those of this run's own tests.
+std::vector<SummaryRow> rows_of(const Record& record, const Machine& machine,
+                                const judge::JudgeOptions& options) {
+  std::vector<SummaryRow> rows =
+      judge::report_on(record, {.machine = machine}, {.now = options.now}).summary.rows;
+  std::erase_if(rows, std::not_fn(&SummaryRow::is_fault));
+  if (!rows.empty()) return rows;
+  rows = judge::Judge(record, judge::inventory_of(machine), options).rows();
+  std::erase_if(rows, [](const SummaryRow& row) { return row.suspended; });
+  if (options.asked.empty()) rows.push_back({.reason = "no test of it ran to its end"});
+  return rows;
 }
 
 bool take_lock(const store::Lock& lock, probe::Seconds patience) {
@@ -60,23 +84,17 @@ Response store_results(const Platform& platform, Machine machine, const OwnHost&
   ResultWriter writer(state, locked ? platform.store.get() : nullptr, options.now, utc_now(), warn);
   for (const PortResult& graded : results) {
     const OwnPort& port = host.ports.at(static_cast<std::size_t>(graded.port));
-    const Result result = result_from(graded, port, machine);
-    if (result.subject.parts.front().id.empty() && !result.subject.parts.front().slot) {
-      response.rows.push_back({.reason = result.probe.description(), .test = result.probe.name});
-      continue;
-    }
+    const Subject own = own_end(graded.test, port, machine);
+    Result result = result_from(graded, own, machine);
     if (!port.place.interface.empty() &&
         std::ranges::count(machine.interfaces, port.part.id, &NetworkInterface::id) == 0)
       machine.interfaces.push_back({port.place.interface, port.part.id});
     add_once(options.asked, result.probe.name);
     writer.add(result);
+    result.subject = own;
+    if (result.probe.passed() && froze_before(result, own, state.record)) writer.add(result);
   }
-  judge::Inventory inventory = judge::inventory_of(machine);
-  for (auto& item : inventory.items) item.left_out = item.left_out && item.index >= 0;
-  for (const SummaryRow& row : judge::Judge(state.record, std::move(inventory), options).rows()) {
-    if (!row.suspended) response.rows.push_back(row);
-  }
-  if (options.asked.empty()) response.rows.push_back({.reason = "no test of it ran to its end"});
+  response.rows = rows_of(state.record, machine, options);
 
   // Facts from before a change must not be stored as those of now.
   if (state.snapshot && why_changed(state.snapshot->conditions, options.now)) return response;

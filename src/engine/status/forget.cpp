@@ -38,10 +38,10 @@ std::vector<Subject> subjects_named(const std::string& part, const Machine& mach
   const auto find = [&](const std::string& name) { return look_up(name, machine, record); };
   if (part == "all" || is_family(part)) return {Subject{}};
   if (const auto card = find(part))
-    return {{card->kind == PartKind::nic ? SubjectKind::nic : SubjectKind::gpu, {*card}}};
+    return {{card->kind == PartKind::gpu ? SubjectKind::gpu : SubjectKind::nic, {*card}}};
   if (const auto named = std::ranges::find(machine.interfaces, part, &NetworkInterface::name);
       named != machine.interfaces.end())
-    return {{SubjectKind::nic, {{PartKind::nic, named->id}}}};
+    return {{SubjectKind::nic, {{PartKind::interface, named->id}}}};
   if (const Nic* nic = machine.nic(part)) return {{SubjectKind::nic, {{PartKind::nic, nic->id()}}}};
   if (const auto pair = pair_named(part, find);
       pair && pair->first.kind == PartKind::gpu && pair->second.kind == PartKind::gpu) {

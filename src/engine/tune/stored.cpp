@@ -58,12 +58,10 @@ StoredTuning load_tuning(const Platform& platform) {
 // Empty if it does not load.
 std::string version_of_nccl(const Platform& platform, const std::string& library) {
   const auto worker = platform.launch(collective::rank_role, -1);
-  worker->send({.job = std::string(collective::job::version), .words = {library}});
-  for (const auto until = probe::after(probe::Seconds(30));
-       !worker->hung_up() && probe::Clock::now() < until;) {
-    if (const auto reply = worker->poll()) return reply->collective.value_or(Collective{}).version;
-  }
-  return {};
+  const auto reply =
+      probe::ask_once(*worker, {.job = std::string(collective::job::version), .words = {library}},
+                      probe::Seconds(30));
+  return reply && reply->collective ? reply->collective->version : "";
 }
 
 // Throws InputError with the reason why it does not apply.

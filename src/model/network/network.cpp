@@ -20,6 +20,20 @@ std::string cause_of(NetTest test, const ProbeResult& failure, Scope scope) {
   return test == NetTest::tcp || test == NetTest::tcp_speed ? "tcp-blocked" : "nic-unreachable";
 }
 
+std::vector<Blame> blames_in(const std::vector<SummaryRow>& rows) {
+  std::vector<Blame> blames;
+  for (const SummaryRow& row : rows) {
+    const auto test = enum_from<NetTest>(row.test);
+    if (!test || !row.is_fault()) continue;
+    const ProbeResult shown{.result = row.state == State::slow      ? Outcome::pass
+                                      : row.state == State::corrupt ? Outcome::corrupt
+                                                                    : Outcome::error,
+                            .code = row.code};
+    blames.push_back({Scope::nic, cause_of(*test, shown, Scope::nic), {}, row.reason});
+  }
+  return blames;
+}
+
 std::vector<std::string> Network::exclude() const {
   std::vector<std::string> names;
   for (const HostRow& row : hosts) {

@@ -23,6 +23,13 @@ inline bool is_network_test(std::string_view name) { return enum_from<NetTest>(n
 inline bool is_timed(NetTest test) {
   return test == NetTest::tcp_speed || test == NetTest::rdma_speed;
 }
+// What it needs of this host.
+inline SubjectKind own_end_of(NetTest test) {
+  return test == NetTest::gpu_memory ? SubjectKind::nic_path
+         : test == NetTest::nvlink   ? SubjectKind::gpu
+         : test == NetTest::nccl     ? SubjectKind::group
+                                     : SubjectKind::nic;
+}
 
 // How far a failure was narrowed down. `either` is one of two hosts, or what lies between them.
 enum class Scope { nic, host, leaf, rail, path, either };
@@ -54,14 +61,16 @@ struct Blame {
   }
 };
 
+// What a host's own open faults between hosts say of their causes.
+std::vector<Blame> blames_in(const std::vector<SummaryRow>& rows);
+
 struct HostRow {
   std::string host{};  // empty for one that is known only by its rank
   int rank = 0;
-  std::string lost{};                // why it took no part, or not to the end
-  std::vector<SummaryRow> rows{};    // of its own judge
-  std::vector<std::string> rails{};  // for each: "ok", "problem", "unknown", or "none"
-  // Only the judge sets these.
-  Verdict verdict = Verdict::unknown;
+  std::string lost{};                  // why it took no part, or not to the end
+  std::vector<SummaryRow> rows{};      // of its own judge, and of the run as a whole
+  std::vector<std::string> rails{};    // for each: "ok", "problem", "unknown", or "none"
+  Verdict verdict = Verdict::unknown;  // of its worst row
   bool excluded = false;
 
   [[nodiscard]] std::string label() const {

@@ -116,7 +116,7 @@ struct PortResult {
   ProbeResult probe{};
   bool at_own_mtu = true;  // a partner with a smaller one makes the test weaker
   std::optional<double> rate{};
-  std::optional<double> slow_below{};
+  std::optional<double> slow_below{};  // only of one that was too slow
 
   void fields(auto& field) {
     field("test", test);

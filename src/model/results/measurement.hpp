@@ -19,8 +19,9 @@ struct Measurement {
   std::optional<std::int64_t> bytes{};
   std::optional<int> samples{};
   std::optional<double> spread{};  // of the samples, as a share of the value
-  std::optional<double> limit{};   // what the narrowest link on the path allows
-  std::optional<double> share{};   // value / limit
+  // What the narrowest link on the path allows. Between hosts: the least that would not be slow.
+  std::optional<double> limit{};
+  std::optional<double> share{};  // value / limit
   std::string reason{};
   std::optional<Evidence> evidence{};
   std::optional<double> through_host{};  // what the same pair reached with P2P off
@@ -28,7 +29,6 @@ struct Measurement {
   std::optional<double> baseline{};      // what the baseline has
   std::optional<double> alone{};         // under stress: what it reached with nothing else moving
   std::optional<int> sharers{};          // and how many flows shared its most crowded link
-  std::optional<double> slow_below{};    // between hosts, going by their peers
 
   [[nodiscard]] const Benchmark* benchmark() const { return nearest_benchmark(test); }
   [[nodiscard]] bool in(Series series) const {
@@ -54,7 +54,6 @@ struct Measurement {
     field.if_present("baseline", baseline);
     field.if_present("alone", alone);
     field.if_present("sharers", sharers);
-    field.if_present("slow_below", slow_below);
   }
 };
 

@@ -13,8 +13,10 @@
 
 namespace p2pdoctor {
 
-enum class PartKind { gpu, nic, host };
-constexpr auto enum_names(PartKind /*unused*/) { return std::array{"gpu", "nic", "host"}; }
+enum class PartKind { gpu, nic, host, interface };
+constexpr auto enum_names(PartKind /*unused*/) {
+  return std::array{"gpu", "nic", "host", "interface"};
+}
 
 // Indices and names change with every boot and container, so none is stored.
 struct Part {
@@ -42,6 +44,9 @@ struct Part {
   }
 };
 
+// Whichever hosts were this one's partners. Any will do to repeat a test.
+inline Part other_hosts() { return {PartKind::host, "other hosts"}; }
+
 enum class SubjectKind { node, gpu, pair, group, nic_path, nic };
 constexpr auto enum_names(SubjectKind /*unused*/) {
   return std::array{"node", "gpu", "pair", "group", "nic-path", "nic"};
@@ -54,6 +59,13 @@ struct Subject {
 
   bool operator==(const Subject&) const = default;
 };
+
+// A fault on the way to other hosts counts against the node, and against nothing inside it.
+inline Subject with_other_hosts(Subject own_end) {
+  own_end.kind = SubjectKind::node;
+  own_end.parts.push_back(other_hosts());
+  return own_end;
+}
 
 // `host` needs nothing but the parts. `nccl` is whatever NCCL chooses, and `nccl_p2p` is P2P that
 // it is seen to have chosen. `rdma` is either way of registering GPU memory.
