@@ -35,11 +35,11 @@ std::map<std::string, Rows> rows_by_host(const std::vector<Blame>& blames) {
 }
 
 Blame blame_for(const HostRow& host, const SummaryRow& fault) {
-  const std::string label = fault.label();
+  const std::string label = is_network_test(fault.test) ? fault.test : fault.label();
   return {Scope::host,
           "host-failed",
           {host.host},
-          "it has an open fault: " + (label.empty() ? "" : label + ": ") + fault.reason,
+          "it has an open fault: " + (label.empty() ? "" : label + ": ") + what_failed(fault),
           fault.clear.empty() ? "Run p2pdoctor status there, which gives the cause."
                               : "After a repair, run there: " + fault.clear};
 }

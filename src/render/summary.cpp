@@ -219,11 +219,13 @@ std::vector<std::string> row_lines(const Report& report, const std::vector<Subje
   Descriptions descriptions;
   std::set<std::pair<std::string, std::string>> told;
   for (const SummaryRow& row : report.summary.rows) {
-    const bool of_node = row.subject == SubjectKind::node;
+    // The way to other hosts is listed with the NICs.
+    const SubjectKind subject =
+        row.nic.ends_with(other_hosts().id) ? SubjectKind::nic : row.subject;
+    const bool of_node = subject == SubjectKind::node;
     const bool goes_unsaid = row.state == State::unproven &&
                              (machine.source == Source::text || row.subject == SubjectKind::pair);
-    if (row.suspended || !has(subjects, row.subject) || (of_node && row.test.empty()) ||
-        goes_unsaid)
+    if (row.suspended || !has(subjects, subject) || (of_node && row.test.empty()) || goes_unsaid)
       continue;
     // A broken link fails many probes. The worst speaks for those that one command clears.
     if (row.is_fault() && row.subject != SubjectKind::group &&
@@ -231,7 +233,7 @@ std::vector<std::string> row_lines(const Report& report, const std::vector<Subje
       continue;
     const Pair* pair =
         row.subject == SubjectKind::pair ? machine.pair(row.gpus[0], row.gpus[1]) : nullptr;
-    std::string text = row.reason;
+    std::string text = what_failed(row);
     if (pair && pair->control && row.state >= State::error)
       text += pair->control->passed() ? "; through the host the copy is correct"
                                       : "; the " + pair->control->description();

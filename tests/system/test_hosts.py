@@ -3,6 +3,7 @@
 import shlex
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 from system.harness import DOCTOR, Case, Done, Json, Word, explain, run, simulator, wait_until
@@ -163,3 +164,41 @@ class WithGpus(Case):
         )
         self.assertEqual(self.run_hosts(good, *PATIENT, "--nccl").code, 0)
         self.assertEqual(self.run_hosts(good, then="status").code, 0)
+
+    def test_a_fault_between_hosts_leaves_the_pairs_inside_one_usable(self) -> None:
+        faulty = {"gpus": 3, "faults": ["bitflip:0-2:nccl-shm", "bitflip:1-2:nccl-shm"]}
+        self.assertEqual(self.run_hosts(faulty, *PATIENT, "--nccl").code, 1)
+
+        def check(state: str) -> Done:
+            whole = simulator({"gpus": 3, "gpu": {"free_mib": 32}})
+            folder = f"P2PDOCTOR_STATE_DIR={self.folder / state}"
+            return run([*whole, "env", folder, "P2PDOCTOR_HOST=node2", DOCTOR, "check", "--json"])
+
+        done = check("node2")
+        summary = done.report["summary"]
+        self.assertEqual((done.code, summary["peers"]), (1, [[1, 2], [0, 2], [0, 1]]))
+        self.assertEqual([row.get("avoid") for row in summary["rows"]], [None])
+        # A later check that knows nothing of the fault has not repeated its test.
+        time.sleep(1)  # reports are ordered by the second
+        later = check("elsewhere")
+        fleet = run([DOCTOR, "fleet", "--json", "-"], stdin=(done.out + later.out).encode())
+        self.assertEqual((later.code, fleet.report["exclude"]), (0, ["node2"]))
+
+    def test_what_status_calls_a_problem_is_one_here(self) -> None:
+        done = self.run_hosts({"gpus": 3, "each": {"1": {"ecc_errors": 3}}}, *PATIENT)
+        self.assertEqual((done.code, verdicts(done)), (1, ["ok", "problem", "ok"]), done.out)
+
+    def test_a_freeze_holds_its_test_back_until_that_is_forced_and_passes(self) -> None:
+        rack = {"gpus": 3, "nvswitch": True, "rack": 1, "gpu": {"free_mib": 32, "fabric": "ready"}}
+        for test in "hosts-nvlink", "hosts-nccl":
+            uuid = self.run_hosts(rack, "--json", then="check").report["gpus"][2]["uuid"]
+            (self.folder / "node2/journal").write_text(
+                f"p2pdoctor-journal 1\nintent {uuid} {uuid} {test} an-earlier-boot 1\n"
+            )
+            for _ in range(2):
+                held = self.run_hosts(rack, *PATIENT, "--nccl")
+                self.assertEqual((held.code, held.report["exclude"]), (1, ["node2"]), held.out)
+            (row, *_) = self.run_hosts(rack, "--json", then="status").report["summary"]["rows"]
+            done = self.run_hosts(rack, *PATIENT, *row["clear"].split()[2:])
+            self.assertEqual(done.code, 0, done.out)
+            self.assertEqual(self.run_hosts(rack, then="status").code, 0)

@@ -20,6 +20,13 @@ std::string cause_of(NetTest test, const ProbeResult& failure, Scope scope) {
   return test == NetTest::tcp || test == NetTest::tcp_speed ? "tcp-blocked" : "nic-unreachable";
 }
 
+std::string what_failed(const SummaryRow& row) {
+  const std::size_t colon = row.reason.find(": ");
+  const bool names_test = is_network_test(row.test) && row.reason.starts_with(row.test) &&
+                          colon != std::string::npos && row.code != Why::froze;
+  return names_test ? row.reason.substr(colon + 2) : row.reason;
+}
+
 std::vector<Blame> blames_in(const std::vector<SummaryRow>& rows) {
   std::vector<Blame> blames;
   for (const SummaryRow& row : rows) {
@@ -29,7 +36,7 @@ std::vector<Blame> blames_in(const std::vector<SummaryRow>& rows) {
                                       : row.state == State::corrupt ? Outcome::corrupt
                                                                     : Outcome::error,
                             .code = row.code};
-    blames.push_back({Scope::nic, cause_of(*test, shown, Scope::nic), {}, row.reason});
+    blames.push_back({Scope::nic, cause_of(*test, shown, Scope::nic), {}, what_failed(row)});
   }
   return blames;
 }

@@ -61,6 +61,8 @@ struct Blame {
   }
 };
 
+// A fault's reason. One between hosts says enough without the name of its test.
+std::string what_failed(const SummaryRow& row);
 // What a host's own open faults between hosts say of their causes.
 std::vector<Blame> blames_in(const std::vector<SummaryRow>& rows);
 
