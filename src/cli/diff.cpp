@@ -43,6 +43,9 @@ int run_diff(const std::vector<std::string>& files, const Output& output) {
       files.empty() ? stored_checks() : std::vector<Report>{};  // the later one first
   for (auto file = files.rbegin(); file != files.rend(); ++file) {
     sides.push_back(engine::diagnose_files({*file}));
+    if (sides.back().machine.network)
+      throw InputError(*file +
+                       " is a report of p2pdoctor hosts, and diff compares single machines");
     if (!sides.back().recognised.empty()) continue;
     say("nothing was recognised in " + *file);
     return exit_code::unknown;

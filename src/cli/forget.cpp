@@ -12,7 +12,7 @@ Action add_forget(CLI::App& command) {
   command
       .add_option("PART", *part,
                   "A GPU by index, bus id or UUID; a pair as A-B; a NIC; nccl; stress; "
-                  "requirements; or all")
+                  "hosts; requirements; or all")
       ->required();
   return [=] {
     print(printable(engine::forget(platform(), *part)) + "\n");

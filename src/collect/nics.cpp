@@ -64,7 +64,7 @@ void read_nics(const Root& root, Depth depth, Machine& machine) {
   const Root real("/");
   for (const std::string& name : real.list("/sys/class/net"))
     machine.interfaces.push_back(
-        {name, "interface-" + real.text("/sys/class/net/" + name + "/address")});
+        NetworkInterface::of(machine.host, name, real.text("/sys/class/net/" + name + "/address")));
   const std::string cards = "/sys/class/infiniband/";
   for (const std::string& name : root.list(cards)) {
     const std::filesystem::path card = cards + name;

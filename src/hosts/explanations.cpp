@@ -79,10 +79,9 @@ void try_other_gids(const Survey& survey, const Failure& failure, Attempts& atte
 void try_other_rails(const Survey& survey, const Failure& failure, Attempts& attempts) {
   for (const End& theirs : ports_of(survey, failure.partner)) {
     if (theirs == failure.partner) continue;
-    attempts.push_back(
-        {{NetTest::rdma, {failure.suspect, theirs}},
-         {"cables-swapped", fmt::format("; it reaches {} of {}, on another rail",
-                                        survey.port(theirs).name, survey.name(theirs))}});
+    attempts.push_back({{NetTest::rdma, {failure.suspect, theirs}},
+                        {"cables-swapped", "; it reaches a partner's " + survey.port(theirs).name +
+                                               ", on another rail"}});
   }
 }
 

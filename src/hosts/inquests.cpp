@@ -25,18 +25,23 @@ void set_speed_limits(Inquest& inquest, const Survey& survey) {
     best[meeting.second] = std::max(best[meeting.second], answers.back().rate.value_or(0));
   }
   const auto kind_of = [&](int member) { return survey.hosts[inquest.end(member).host].kind; };
-  std::map<std::string, std::vector<double>> by_kind;
-  for (const auto& [member, rate] : best) by_kind[kind_of(member)].push_back(rate);
+  const auto mtu_of = [&](int member) { return std::max(survey.port(inquest.end(member)).mtu, 1); };
+  std::map<std::string, std::vector<std::pair<double, int>>> by_kind;
+  for (const auto& [member, rate] : best)
+    by_kind[kind_of(member)].emplace_back(rate, mtu_of(member));
   for (auto& [kind, rates] : by_kind) std::ranges::sort(rates);
   // One TCP stream faster than this is held back by the CPU, and not by the network.
   constexpr double fast_for_tcp = 1;
   const bool by_tcp = inquest.test == NetTest::tcp_speed;
   for (int member = 0; member < std::ssize(inquest.ends); ++member) {
-    const std::vector<double>& peers = by_kind[kind_of(member)];
+    const auto& peers = by_kind[kind_of(member)];
     if (peers.size() >= 3) {
-      const double usual = inquest.usual_rates[member] = peers[peers.size() * inquest.quartile / 4];
+      const auto [usual, usual_mtu] = peers[peers.size() * inquest.quartile / 4];
+      inquest.usual_rates[member] = usual;
+      // TCP's cost can be all in the number of packets, and a smaller MTU has its own warning.
+      const double by_size = by_tcp ? std::min(1.0 * mtu_of(member) / usual_mtu, 1.0) : 1;
       inquest.slow_below[member] =
-          std::min(usual * least_share(inquest.test), by_tcp ? fast_for_tcp : usual);
+          by_size * std::min(usual * least_share(inquest.test), by_tcp ? fast_for_tcp : usual);
     } else {
       inquest.slow_below[member] = by_tcp ? 0 : survey.port(inquest.end(member)).rate / 4;
     }

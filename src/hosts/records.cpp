@@ -177,7 +177,8 @@ class Recorder {
             leaf.empty() ? "the way to these hosts is" : "leaf switch " + leaf + " is", rail,
             "each of " + count_of(count, "pair"), symptom);
       case Scope::rail:
-        return fmt::format("no pair passes on {}: {} {}", rail,
+        return fmt::format("no pair {} on {}: {} {}",
+                           is_timed(inquest_.test) ? "keeps up" : "passes", rail,
                            port_label(survey_.port(ends.front())), symptom);
       case Scope::path:
         return count == 1

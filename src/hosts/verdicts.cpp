@@ -34,14 +34,22 @@ std::map<std::string, Rows> rows_by_host(const std::vector<Blame>& blames) {
   return rows;
 }
 
+std::string what_to_do(const SummaryRow& fault) {
+  if (fault.clear.empty()) return "Run p2pdoctor status there, which gives the cause.";
+  if (!is_network_test(fault.test)) return "After a repair, run there: " + fault.clear;
+  return std::string(fault.intermittent ? "After a repair and a restart" : "After a repair") +
+         ", run " + fault.clear +
+         " on it together with good hosts. To drop the fault without a test, run there: p2pdoctor "
+         "forget hosts";
+}
+
 Blame blame_for(const HostRow& host, const SummaryRow& fault) {
   const std::string label = is_network_test(fault.test) ? fault.test : fault.label();
   return {Scope::host,
           "host-failed",
           {host.host},
           "it has an open fault: " + (label.empty() ? "" : label + ": ") + what_failed(fault),
-          fault.clear.empty() ? "Run p2pdoctor status there, which gives the cause."
-                              : "After a repair, run there: " + fault.clear};
+          what_to_do(fault)};
 }
 
 Summary summary_of(const Machine& machine, const Network& network) {
@@ -74,9 +82,13 @@ Summary join_verdicts(Machine& machine) {
   for (HostRow& host : network.hosts) {
     Rows& of_run = found[host.host];
     put_worst_first(host.rows);
-    if (!host.rows.empty() && host.rows.front().is_fault() &&
-        std::ranges::none_of(of_run, &SummaryRow::is_fault))
-      machine.blames.push_back(blame_for(host, host.rows.front()));
+    // The run tells of its own faults, and must not hide one inside the host, which may explain
+    // them.
+    const auto untold = std::ranges::find_if(host.rows, [&](const SummaryRow& row) {
+      return row.is_fault() &&
+             (!is_network_test(row.test) || std::ranges::none_of(of_run, &SummaryRow::is_fault));
+    });
+    if (untold != host.rows.end()) machine.blames.push_back(blame_for(host, *untold));
     if (!host.lost.empty()) host.rows.push_back(row_of_run(State::unknown, host.lost));
     for (const std::string& gap : network.gaps)
       host.rows.push_back(row_of_run(State::unknown, gap));

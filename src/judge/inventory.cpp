@@ -45,9 +45,8 @@ Inventory inventory_of(const Machine& machine) {
                                .left_out = machine.nics_left_out || (has_no_path && !nic.lost),
                                .lost = nic.lost});
   }
-  // Those that share a hardware address, as a bond and its ports do, are one part.
-  for (auto each = machine.interfaces.rbegin(); each != machine.interfaces.rend(); ++each)
-    inventory.items.push_back({.part = {PartKind::interface, each->id}, .name = each->name});
+  for (const NetworkInterface& each : machine.interfaces)
+    inventory.items.push_back({.part = {PartKind::interface, each.id}, .name = each.name});
   inventory.items.push_back({.part = other_hosts(), .name = other_hosts().id});
   return inventory;
 }

@@ -55,6 +55,8 @@ Report without_identities(const Report& original, const std::vector<std::string>
     const bool is_of_many = machine->job && machine->job->hosts.size() > 1;
     for (const JobHost& host : machine->job ? machine->job->hosts : std::vector<JobHost>{})
       is_of_many ? scrubber.add_host(host.name) : scrubber.add_name(host.name);
+    for (const HostRow& row : machine->network ? machine->network->hosts : std::vector<HostRow>{})
+      scrubber.add_host(row.host);
     scrubber.add_name(machine->host);
     scrubber.add_name(machine->host.substr(0, machine->host.find('.')));
     for (const Setting& setting : machine->system.environment)

@@ -6,6 +6,8 @@
 #include <array>
 #include <cctype>
 
+#include "base/error.hpp"
+#include "base/hostlist.hpp"
 #include "base/text.hpp"
 #include "redact/replace.hpp"
 
@@ -77,6 +79,7 @@ void Scrubber::learn_from(const std::string& text) {
       R"((?:NCCL_(?:COMM_ID|HOSTID|RAS_ADDR)|MASTER_ADDR)(?:=| set by environment to )([A-Za-z][\w.-]*))",
       R"(([A-Za-z][\w.-]*)<\d+>)", R"(\[([A-Za-z][\w.-]*)\]:\d\d+)",
       R"([( ]\(([A-Za-z][\w.-]*), \d{4,5}\))", R"(://([A-Za-z][\w-]*):\d)",
+      R"((?:good partners, such as|leaf switch) ([\w.-]*\w)(?: is at fault|$|[^\w ]))",
       R"((?:on node |srun: error: |Nodelist: |hostname[=:] ?)([A-Za-z][\w.-]*\w))"});
   constexpr std::size_t most_names = 100000;
   for (const RE2& place : places) {
@@ -85,6 +88,28 @@ void Scrubber::learn_from(const std::string& text) {
          stand_ins_.size() < most_names && RE2::FindAndConsume(&rest, place, &name);)
       add_name(name);
   }
+}
+
+// "node[1-4]" holds no name as it stands.
+void Scrubber::replace_hostlists(std::string& text) const {
+  static const RE2 list(R"(((?:[\w.-]+\[[\d,-]+\])+(?:[\w.-]*\w)?))", RE2::Latin1);
+  std::string result;
+  const char* copied = text.data();
+  re2::StringPiece rest(text);
+  for (re2::StringPiece found; hosts_ > 0 && RE2::FindAndConsume(&rest, list, &found);) {
+    std::vector<std::string> names;
+    try {
+      names = from_hostlist({found.data(), found.size()});
+    } catch (const InputError&) {
+      continue;  // something else, such as an index
+    }
+    const auto is_known = [&](const std::string& name) { return stand_ins_.contains(lower(name)); };
+    if (!std::ranges::any_of(names, is_known)) continue;
+    for (std::string& name : names) name = is_known(name) ? stand_ins_.at(lower(name)) : gone;
+    result.append(copied, found.data()).append(to_hostlist(names));
+    copied = found.data() + found.size();
+  }
+  text = result.append(copied, static_cast<const char*>(text.data() + text.size()));
 }
 
 // The longest known name at each word's start. A job may have thousands, too many for one pattern.
@@ -135,6 +160,7 @@ void Scrubber::scrub(std::string& text) {
     const auto start = is_an_option ? 0 : static_cast<std::size_t>(mark.end() - text.data());
     text = text.substr(0, start) + scrubbed_boot_options(text.substr(start));
   }
+  replace_hostlists(text);
   for (const RE2* numbered : {&uuid, &named_by_guid}) {
     for (std::string found; RE2::PartialMatch(text, *numbered, &found);) {
       const auto number = uuids_.try_emplace(lower(found), uuids_.size()).first->second;

@@ -16,6 +16,7 @@ class Scrubber {
   void scrub(std::string& text);
 
  private:
+  void replace_hostlists(std::string& text) const;
   void replace_names(std::string& text) const;
 
   std::map<std::string, std::string, std::less<>> stand_ins_;  // by the name in lower case

@@ -165,7 +165,10 @@ std::string network_headline(const Report& report) {
     return "Could not tell: there is only one host, and a test of the network needs two.";
   const std::size_t ok = network.count(Verdict::ok);
   const std::string tally = fmt::format("{} of {} hosts {} ok.", ok, all, ok == 1 ? "is" : "are");
-  if (report.verdict() == Verdict::problem) return "The network is BROKEN: " + tally;
+  if (!std::ranges::all_of(report.machine.blames, &Blame::only_warns))
+    return "The network is BROKEN: " + tally;
+  if (report.verdict() == Verdict::problem)
+    return "There is a PROBLEM, though not in the latest test of the network: " + tally;
   return "Could not tell" + (network.gaps.empty() ? "" : " (" + network.gaps.front() + ")") + ": " +
          tally;
 }

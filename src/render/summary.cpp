@@ -287,11 +287,10 @@ std::vector<std::string> past_faults(const Report& report) {
     const auto& [gpus, nic] = subject;
     const PastFault& last = *faults.back();
     const bool is_pair = last.subject == SubjectKind::pair && gpus.size() == 2;
-    lines.push_back(fmt::format("{}{}: {}, the last at {} ({}), cleared {}",
-                                is_pair ? fmt::format("{}->{}", gpus[0], gpus[1]) : gpu_list(gpus),
-                                nic.empty() ? "" : " with " + nic,
-                                count_of(faults.size(), "earlier fault"), last.time, last.reason,
-                                last.cleared_at));
+    lines.push_back(fmt::format(
+        "{}: {}, the last at {} ({}), cleared {}",
+        SummaryRow{is_pair ? SubjectKind::pair : SubjectKind::node, gpus, nic}.label(),
+        count_of(faults.size(), "earlier fault"), last.time, last.reason, last.cleared_at));
   }
   constexpr std::size_t most = 6;
   if (const std::size_t all = lines.size(); all > most) {

@@ -94,7 +94,7 @@ class Joining(Case):
 class WithGpus(Case):
     """The hosts share one simulated machine, so that its NCCL joins them. Each sees one GPU."""
 
-    def run_hosts(self, machine: Json, *flags: str, then: str = "") -> Done:
+    def run_hosts(self, machine: Json, *flags: str, then: str = "", **env: str) -> Done:
         size = machine["gpus"]
         hosts = Hosts(self.folder, size)
         script = """own=$P2PDOCTOR_SIM/root-$1; [ -d "$own" ] || cp -a "$P2PDOCTOR_ROOT" "$own"
@@ -103,7 +103,7 @@ class WithGpus(Case):
         (self.folder / "on").write_text(script)
         lines = []
         for rank in range(size):
-            settings = [f"{name}={value}" for name, value in hosts.settings(rank).items()]
+            settings = [f"{name}={value}" for name, value in (hosts.settings(rank) | env).items()]
             place = f"hosts --rank {rank} --size {size} --join 127.0.0.1:{hosts.port}"
             words: list[Word] = [
                 "sh",
@@ -162,6 +162,9 @@ class WithGpus(Case):
         self.assertEqual(
             (weaker.code, weaker.causes, weaker.report["exclude"]), (1, ["host-failed"], ["node2"])
         )
+        for detour in {"NCCL_SHM_DISABLE": "1"}, {"NCCL_NET_PLUGIN": "none"}:
+            other_way = self.run_hosts(good, *PATIENT, "--nccl", **detour)
+            self.assertEqual(other_way.report["exclude"], ["node2"], detour)
         self.assertEqual(self.run_hosts(good, *PATIENT, "--nccl").code, 0)
         self.assertEqual(self.run_hosts(good, then="status").code, 0)
 
@@ -187,13 +190,48 @@ class WithGpus(Case):
     def test_what_status_calls_a_problem_is_one_here(self) -> None:
         done = self.run_hosts({"gpus": 3, "each": {"1": {"ecc_errors": 3}}}, *PATIENT)
         self.assertEqual((done.code, verdicts(done)), (1, ["ok", "problem", "ok"]), done.out)
+        self.assertEqual(self.run_hosts({"gpus": 3}, then="check --expect-gpus 8").code, 1)
+        self.assertEqual(self.run_hosts({"gpus": 3}, *PATIENT).report["exclude"], ["node2"])
+
+    def test_a_host_whose_gpu_could_not_be_tested_is_not_ok(self) -> None:
+        for change, expected in (
+            ({"init_error": 999}, ["unknown"] * 3),
+            ({"each": {"1": {"allocation_error": 2}}}, ["ok", "unknown", "ok"]),
+            ({"each": {"1": {"busy": True}, "2": {"mig": True}}}, ["ok"] * 3),
+        ):
+            done = self.run_hosts({"gpus": 3, **change}, *PATIENT)
+            self.assertEqual(verdicts(done), expected, done.out)
+        unseen = self.run_hosts({"gpus": 3}, *PATIENT, CUDA_VISIBLE_DEVICES="")
+        self.assertEqual(unseen.code, 0, unseen.out)
+
+    def test_a_fabric_that_failed_is_not_taken_for_a_missing_channel(self) -> None:
+        rack = {"gpus": 3, "nvswitch": True, "rack": 1, "gpu": {"free_mib": 32, "fabric": "ready"}}
+        done = self.run_hosts({**rack, "each": {"1": {"fabric": "failed"}}}, *PATIENT)
+        self.assertEqual((done.causes, done.report["exclude"]), (["host-failed"], ["node1"]))
+
+    def test_other_commands_read_its_reports(self) -> None:
+        faulty = {"gpus": 3, "faults": ["bitflip:0-2:nccl-shm", "bitflip:1-2:nccl-shm"]}
+        good, bad = self.folder / "good.json", self.folder / "bad.json"
+        good.write_text(self.run_hosts({"gpus": 3}, *PATIENT).out)
+        bad.write_text(self.run_hosts(faulty, *PATIENT, "--nccl").out)
+        self.assertIn("not in the latest test", run([DOCTOR, "explain", bad, good]).out)
+        self.assertEqual(run([DOCTOR, "diff", good, bad]).code, 2)
+        redacted = [self.run_hosts(faulty, "--json", "--redact", then="status").out]
+        for form in "text", "markdown", "json":
+            text = self.run_hosts(faulty, *PATIENT[1:], "--nccl", "--format", form).out
+            self.assertEqual(explain(text).causes, ["network-corruption"], text)
+            redacted.append(
+                run([DOCTOR, "explain", "--json", "--redact", "-"], stdin=text.encode()).out
+            )
+        self.assertNotRegex("".join(redacted), r"node[\d\[]")
 
     def test_a_freeze_holds_its_test_back_until_that_is_forced_and_passes(self) -> None:
         rack = {"gpus": 3, "nvswitch": True, "rack": 1, "gpu": {"free_mib": 32, "fabric": "ready"}}
         for test in "hosts-nvlink", "hosts-nccl":
             uuid = self.run_hosts(rack, "--json", then="check").report["gpus"][2]["uuid"]
             (self.folder / "node2/journal").write_text(
-                f"p2pdoctor-journal 1\nintent {uuid} {uuid} {test} an-earlier-boot 1\n"
+                f"p2pdoctor-journal 1\nfreeze {uuid} {uuid} {test} 0 {time.time_ns() // 1000} 0"
+                + (" NCCL_SOCKET_IFNAME=lo\n" if test == "hosts-nccl" else "\n")
             )
             for _ in range(2):
                 held = self.run_hosts(rack, *PATIENT, "--nccl")

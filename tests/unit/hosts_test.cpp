@@ -9,6 +9,8 @@
 #include "cluster.hpp"
 #include "hosts/survey.hpp"
 #include "hosts/waves.hpp"
+#include "model/report/json.hpp"
+#include "redact/redact.hpp"
 
 namespace p2pdoctor::hosts {
 namespace {
@@ -169,6 +171,61 @@ TEST(Hosts, AMinorityIsSlowAndAMajorityIsNot) {
     EXPECT_EQ(found, (slow == 3 ? Words{"nic nic-slow n1", "nic nic-slow n3", "nic nic-slow n5"}
                                 : Words{}));
   }
+}
+
+TEST(Hosts, ASmallerMtuExcusesOnlyWhatItCanCost) {
+  for (const double rate : {0.1, 0.01}) {
+    Cluster cluster(6, 0);
+    for (Host& host : cluster.survey.hosts) host.ports[0].mtu = host.rank == 2 ? 1500 : 9000;
+    cluster.run([&](auto&, const End& own, const End& other) {
+      return Answer{{.result = Outcome::pass}, {}, own.host == 2 || other.host == 2 ? rate : 0.6};
+    });
+    EXPECT_EQ(cluster.hosts_with_faults(), rate == 0.1 ? Words{} : Words{"n2"});
+  }
+}
+
+TEST(Hosts, AnInterfaceIsKnownByItsHostOrItsAddress) {
+  const auto own = [](const std::string& host, const std::string& name,
+                      const std::string& address) {
+    Words names;
+    for (const NetworkInterface& each :
+         own_interfaces({NetworkInterface::of("n1", "eth0", "02:01").id,
+                         NetworkInterface::of("n2", "lo", "00:00").id},
+                        host, {NetworkInterface::of(host, name, address)}))
+      names.push_back(each.name);
+    return names;
+  };
+  EXPECT_EQ(own("n1", "eth0", "02:99"), Words{"eth0"});
+  EXPECT_EQ(own("n1", "veth7", "02:99"), Words{"eth0"});
+  EXPECT_EQ(own("renamed", "ens5", "02:01"), Words{"ens5"});
+  EXPECT_EQ(own("n3", "eth0", "02:99"), Words{});
+  EXPECT_EQ(own("n3", "lo", "00:00"), Words{});
+}
+
+TEST(Hosts, RedactionLeavesNoHostOrSwitchNamed) {
+  Cluster cluster(16, 2);
+  for (Host& host : cluster.survey.hosts) {
+    host.name = fmt::format("zq{:02}", host.rank);
+    host.leaf = fmt::format("zqleaf{}", host.rank / 4);
+  }
+  cluster.run([](auto&, const End& own, auto&) {
+    return (own.port == 1 && own.host >= 12) || is(own, 2, 2) ? Cluster::bad() : Cluster::good();
+  });
+  Report report;
+  report.machine.network = network_of(cluster.survey);
+  report.machine.blames = cluster.survey.blames;
+  report.summary = join_verdicts(report.machine);
+  ASSERT_TRUE(contains(report_to_json(report), "zq[12-15]: leaf switch zqleaf3"));
+  const std::string json = report_to_json(redact::without_identities(report, {}));
+  EXPECT_FALSE(contains(json, "zq")) << json;
+  EXPECT_TRUE(contains(json, "redacted-host-[13-16]: leaf switch"));
+
+  // What a host stores names a partner.
+  Report stored;
+  for (const PortResult& each : cluster.survey.hosts[2].results)
+    stored.machine.note(each.probe.reason);
+  ASSERT_TRUE(contains(report_to_json(stored), "zq"));
+  EXPECT_FALSE(contains(report_to_json(redact::without_identities(stored, {})), "zq"));
 }
 
 TEST(Hosts, ABusyMomentMakesNoHostSlow) {

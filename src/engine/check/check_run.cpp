@@ -120,6 +120,7 @@ class CheckRun {
     if (options_.loopback > 0) return;
     const std::string boot = machine_.system.boot_id.value_or("");
     state_ = recall(platform_, boot);
+    machine_.interfaces = state_.interfaces_for(machine_);
     for (const std::string& complaint : state_.complaints) warn(complaint);
     if (!platform_.folders.empty())
       journal_ = probe::Journal(platform_.folders.front() / journal_file, boot, run_, locked_);

@@ -26,7 +26,7 @@ class Agent {
     next();
     if (asked_.errand == Errand::describe) test();
     if (asked_.errand == Errand::store) {
-      spoke_.send(text_of(store_results(platform_, machine_, host_, asked_.results,
+      spoke_.send(text_of(store_results(platform_, checked_, host_, asked_.results,
                                         probe::Seconds(options_.check.timeout))));
       next();
     }
@@ -40,29 +40,29 @@ class Agent {
   }
 
   void test() {
-    machine_ = platform_.inspect();
-    if (machine_.gpus.empty() && !machine_.driver.version.known() && !options_.nccl)
+    const Machine& machine = checked_.machine = platform_.inspect();
+    if (machine.gpus.empty() && !machine.driver.version.known() && !options_.nccl)
       return serve(nullptr, nullptr);
     CheckOptions options = options_.check;
     options.cautious = true;
     options.nccl = NcclTest::never;
     // A name that only other hosts have is no mistake.
-    std::erase_if(options.nics.names, [&](const std::string& name) { return !machine_.nic(name); });
+    std::erase_if(options.nics.names, [&](const std::string& name) { return !machine.nic(name); });
     std::exception_ptr trouble;
     options.afterwards = [&](probe::Supervisor& supervisor, const Proven& proven) {
-      machine_ = supervisor.machine();
       try {
         serve(&supervisor, &proven);
       } catch (const net::NoContact&) {
         trouble = std::current_exception();  // what the check has found is still to be stored
       }
     };
-    machine_ = check(platform_, options).machine;
+    checked_ = check(platform_, options);
     if (trouble) std::rethrow_exception(trouble);
   }
 
   void serve(probe::Supervisor* supervisor, const Proven* proven) {
-    host_ = describe_host(machine_, options_, supervisor, proven);
+    host_ = describe_host(supervisor ? supervisor->machine() : checked_.machine, options_,
+                          supervisor, proven);
     std::optional<GpuTasks> on_gpus;
     if (supervisor) on_gpus.emplace(*supervisor, *proven, transfer_patience(options_));
     if (options_.nccl && on_gpus)
@@ -141,7 +141,7 @@ class Agent {
   const HostsOptions& options_;
   net::Spoke spoke_;
   Instruction asked_;
-  Machine machine_;
+  Report checked_;
   OwnHost host_;
   int run_ = static_cast<int>(std::random_device()() >> 3);
   std::unique_ptr<probe::WorkerLink> worker_;

@@ -55,7 +55,7 @@ Answer GpuTasks::run(const OwnPort& port, const Task& task) {
       supervisor_.intend({std::string(name_of(task.test)),
                           own_end_of(task.test),
                           port.gpus,
-                          {},
+                          {.settings = port.settings},
                           port.place.nic.name});
     }
     Answer answer = task.test == NetTest::nccl ? run_nccl(port, task) : exchange(port, task);

@@ -20,6 +20,26 @@ namespace {
 constexpr std::size_t most_other_interfaces = 24;
 constexpr std::size_t most_other_gids = 8;
 
+// These choose the way through the switches.
+constexpr std::array rdma_switches{
+    "NCCL_IB_GID_INDEX", "NCCL_IB_ADDR_FAMILY", "NCCL_IB_ADDR_RANGE", "NCCL_IB_ROCE_VERSION_NUM",
+    "NCCL_IB_PKEY",      "NCCL_IB_TC",          "NCCL_IB_SL"};
+// These choose NCCL's routes between hosts, besides those that do so inside one.
+constexpr std::array network_switches{
+    "NCCL_NET_PLUGIN",    "NCCL_MNNVL_ENABLE",  "NCCL_COLLNET_ENABLE", "NCCL_SOCKET_IFNAME",
+    "NCCL_SOCKET_FAMILY", "NCCL_IB_HCA",        "NCCL_IB_MERGE_NICS",  "NCCL_CROSS_NIC",
+    "NCCL_PXN_DISABLE",   "NCCL_NET_GDR_LEVEL", "NCCL_NET_GDR_READ",   "NCCL_NET_GDR_C2C",
+    "NCCL_DMABUF_ENABLE"};
+
+Variables settings_of_nccl(const collective::Setup& setup) {
+  Variables all = setup.repeat.settings;
+  all.insert(setup.environment.begin(), setup.environment.end());
+  Variables settings = nccl::route_settings(all);
+  for (const char* name : rdma_switches) settings[name] = all[name];
+  for (const char* name : network_switches) settings[name] = all[name];
+  return settings;
+}
+
 // SLURM_TOPOLOGY_ADDR lists the switches from the top, and then the node.
 std::string leaf_by_slurm() {
   const std::string address = environment_variable("SLURM_TOPOLOGY_ADDR");
@@ -55,10 +75,8 @@ class Describer {
 
   void add_interfaces() {
     const auto add_one = [&](const net::Interface& each, bool used) {
-      const auto known = std::ranges::find(machine_.interfaces, each.name, &NetworkInterface::name);
       add({PortKind::interface, each.name, used, false, each.address, each.subnet, "", each.mtu},
-          {{.interface = each.name, .address = each.address},
-           {PartKind::interface, known == machine_.interfaces.end() ? each.name : known->id}});
+          {{.interface = each.name, .address = each.address}});
     };
     const net::Interface* chosen =
         net::nccl_interface(interfaces_, nccl_variable(machine_, "NCCL_SOCKET_IFNAME"),
@@ -161,6 +179,7 @@ class Describer {
                    .ethernet = nic->link_layer.is("Ethernet"),
                    .numa_node = device ? device->numa_node.value_or(-1) : -1},
                   {PartKind::nic, nic->id()}};
+      for (const char* name : rdma_switches) own.settings[name] = nccl_variable(machine_, name);
       // The later ones are those that cross a router.
       for (auto gid = nic->gids.rbegin(); gid != nic->gids.rend(); ++gid) {
         if (gid->index == own.place.nic.gid) {
@@ -180,6 +199,8 @@ class Describer {
       if (!gpu.fabric_cluster.known() || nccl_variable(machine_, "NCCL_MNNVL_ENABLE") == "0")
         continue;
       OwnPort own{.gpus = {index}};
+      if (gpu.fabric_ready.is(false))
+        own.why_no_gpu = {Why::refused, "the fabric of " + gpu_list({index}) + " is not ready"};
       if (!supervisor_->progress().gpu_works(index))
         own.why_no_gpu = {Why::gpu_failed, gpu_list({index}) + " has not passed its own test"};
       add({.kind = PortKind::nvlink,
@@ -189,7 +210,7 @@ class Describer {
           std::move(own));
     }
     if (!options_.nccl || !supervisor_) return;
-    OwnPort own{.gpus = machine_.gpus_in_scope()};
+    OwnPort own{.gpus = machine_.gpus_in_scope(), .settings = settings_of_nccl(proven_->nccl)};
     own.why_no_gpu = collective::usable_group(*supervisor_, proven_->barriers, own.gpus).why_fewer;
     if (own.gpus.empty() || !supervisor_->progress().gpu_works(own.gpus.front()))
       own.why_no_gpu = {Why::refused, "no GPU has passed its own test"};

@@ -18,9 +18,10 @@ inline probe::Seconds host_silence(const HostsOptions& options) {
 // What a host keeps to itself about one of its ports.
 struct OwnPort {
   probe::LocalTask place{};  // without the task
-  Part part{};
+  Part part{};               // of a NIC
   std::vector<int> gpus{};
   std::optional<Reason> why_no_gpu{};  // where a job would use one
+  Variables settings{};  // that choose its routes: a pass under others does not speak for a fault
 };
 
 struct OwnHost {
@@ -34,7 +35,8 @@ OwnHost describe_host(const Machine& machine, const HostsOptions& options,
                       const probe::Supervisor* supervisor, const Proven* proven);
 
 // Stores the results, and gives the rows of this host's judge over all that it has on record.
-Response store_results(const Platform& platform, Machine machine, const OwnHost& host,
+// `checked` is the report of its own check, or only the facts of a host without GPUs.
+Response store_results(const Platform& platform, Report checked, const OwnHost& host,
                        const std::vector<PortResult>& results, probe::Seconds patience);
 
 // A host's tasks that need its GPUs. Each has its intent in the journal for as long as it lasts.

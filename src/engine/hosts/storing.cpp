@@ -6,11 +6,20 @@
 #include "checks/hosts/worker/exchange.hpp"
 #include "engine/check/result_writer.hpp"
 #include "engine/hosts/parts.hpp"
+#include "engine/status/status.hpp"
 #include "judge/report.hpp"
-#include "model/inventory/gpudirect.hpp"
 
 namespace p2pdoctor::engine {
 namespace {
+
+// The interface's id is the one on record, so that a pass can end a fault.
+Part interface_part(const std::string& name, const StoredState& state, const Machine& now) {
+  for (const auto& known : {state.interfaces_of(now), now.interfaces}) {
+    const auto found = std::ranges::find(known, name, &NetworkInterface::name);
+    if (found != known.end()) return {PartKind::interface, found->id};
+  }
+  return {PartKind::interface, NetworkInterface::of(now.host, name, "").id};
+}
 
 Subject own_end(NetTest test, const OwnPort& port, const Machine& machine) {
   const SubjectKind kind = own_end_of(test);
@@ -20,15 +29,11 @@ Subject own_end(NetTest test, const OwnPort& port, const Machine& machine) {
   return subject;
 }
 
-Result result_from(const PortResult& graded, const Subject& own, const Machine& machine) {
+Result result_from(const PortResult& graded, const Subject& own, const OwnPort& port) {
   Result result{with_other_hosts(own), graded.probe};
   result.probe.name = name_of(graded.test);
   result.probe.reason = printable(result.probe.reason);
-  // What a job would have used instead does not speak for what failed.
-  if (graded.test == NetTest::nccl) {
-    for (const char* name : {"NCCL_IB_DISABLE", "NCCL_NET", "NCCL_MNNVL_ENABLE"})
-      result.covered.settings[name] = nccl_variable(machine, name);
-  }
+  result.covered.settings = port.settings;
   if (graded.test <= NetTest::rdma)
     result.covered.bytes = static_cast<std::int64_t>(
         graded.at_own_mtu ? hosts::full_packets_bytes : hosts::first_message_bytes);
@@ -48,15 +53,36 @@ bool froze_before(const Result& pass, const Subject& own, const Record& record) 
   });
 }
 
-// Its faults are those that `status` would show. Its gaps are those of this run's own tests.
-std::vector<SummaryRow> rows_of(const Record& record, const Machine& machine,
+// A GPU that should be of use to a job, and that the host's own check could not prove.
+void add_gaps_of_gpus(const Machine& machine, std::vector<SummaryRow>& rows) {
+  for (const Gpu& gpu : machine.gpus) {
+    if (gpu.verdict == GpuVerdict::untested &&
+        !has(std::array{Why::busy, Why::hidden, Why::other_driver}, gpu.code))
+      rows.push_back({SubjectKind::gpu,
+                      {gpu.index},
+                      {},
+                      State::unknown,
+                      "p2pdoctor check there could not test a GPU: " + gpu.reason,
+                      gpu.code});
+  }
+}
+
+// Its faults are those that `status` would show, and those of its own check, which may not have
+// been stored. Its gaps are those of this run's own tests.
+std::vector<SummaryRow> rows_of(const StoredState& state, const Machine& now, const Report& checked,
                                 const judge::JudgeOptions& options) {
   std::vector<SummaryRow> rows =
-      judge::report_on(record, {.machine = machine}, {.now = options.now}).summary.rows;
+      status_from({state.snapshot, state.record}, now, std::nullopt).summary.rows;
   std::erase_if(rows, std::not_fn(&SummaryRow::is_fault));
+  for (const SummaryRow& row : checked.summary.rows) {
+    if (row.is_fault() && !is_network_test(row.test) &&
+        std::ranges::count(rows, row.reason, &SummaryRow::reason) == 0)
+      rows.push_back(row);
+  }
   if (!rows.empty()) return rows;
-  rows = judge::Judge(record, judge::inventory_of(machine), options).rows();
+  rows = judge::Judge(state.record, judge::inventory_of(checked.machine), options).rows();
   std::erase_if(rows, [](const SummaryRow& row) { return row.suspended; });
+  add_gaps_of_gpus(checked.machine, rows);
   if (options.asked.empty()) rows.push_back({.reason = "no test of it ran to its end"});
   return rows;
 }
@@ -71,8 +97,10 @@ bool take_lock(const store::Lock& lock, probe::Seconds patience) {
 
 }  // namespace
 
-Response store_results(const Platform& platform, Machine machine, const OwnHost& host,
+Response store_results(const Platform& platform, Report checked, const OwnHost& host,
                        const std::vector<PortResult>& results, probe::Seconds patience) {
+  Machine& machine = checked.machine;
+  const Machine now = platform.read_sysfs();
   Response response;
   const auto warn = [&](const std::string& message) { add_once(response.notes, message); };
   const store::Lock lock = platform.lock();
@@ -83,18 +111,17 @@ Response store_results(const Platform& platform, Machine machine, const OwnHost&
                               .this_run = state.record.next_order()};
   ResultWriter writer(state, locked ? platform.store.get() : nullptr, options.now, utc_now(), warn);
   for (const PortResult& graded : results) {
-    const OwnPort& port = host.ports.at(static_cast<std::size_t>(graded.port));
+    OwnPort port = host.ports.at(static_cast<std::size_t>(graded.port));
+    if (!port.place.interface.empty()) port.part = interface_part(port.place.interface, state, now);
     const Subject own = own_end(graded.test, port, machine);
-    Result result = result_from(graded, own, machine);
-    if (!port.place.interface.empty() &&
-        std::ranges::count(machine.interfaces, port.part.id, &NetworkInterface::id) == 0)
-      machine.interfaces.push_back({port.place.interface, port.part.id});
+    Result result = result_from(graded, own, port);
     add_once(options.asked, result.probe.name);
     writer.add(result);
     result.subject = own;
     if (result.probe.passed() && froze_before(result, own, state.record)) writer.add(result);
   }
-  response.rows = rows_of(state.record, machine, options);
+  machine.interfaces = state.interfaces_for(now);
+  response.rows = rows_of(state, now, checked, options);
 
   // Facts from before a change must not be stored as those of now.
   if (state.snapshot && why_changed(state.snapshot->conditions, options.now)) return response;

@@ -39,9 +39,12 @@ std::vector<Subject> subjects_named(const std::string& part, const Machine& mach
   if (part == "all" || is_family(part)) return {Subject{}};
   if (const auto card = find(part))
     return {{card->kind == PartKind::gpu ? SubjectKind::gpu : SubjectKind::nic, {*card}}};
-  if (const auto named = std::ranges::find(machine.interfaces, part, &NetworkInterface::name);
-      named != machine.interfaces.end())
-    return {{SubjectKind::nic, {{PartKind::interface, named->id}}}};
+  std::vector<Subject> interfaces;
+  for (const NetworkInterface& each : machine.interfaces) {
+    if (each.name == part)
+      interfaces.push_back({SubjectKind::nic, {{PartKind::interface, each.id}}});
+  }
+  if (!interfaces.empty()) return interfaces;
   if (const Nic* nic = machine.nic(part)) return {{SubjectKind::nic, {{PartKind::nic, nic->id()}}}};
   if (const auto pair = pair_named(part, find);
       pair && pair->first.kind == PartKind::gpu && pair->second.kind == PartKind::gpu) {
@@ -126,7 +129,7 @@ std::string forget(const Platform& platform, const std::string& part) {
   }
   if (part == judge::all_requirements) machine.required = {};
   if (part == "all") snapshot = {{.machine = now}, *conditions};
-  machine.interfaces = now.interfaces;
+  machine.interfaces = shown.machine.interfaces;
   const Record kept = judge::worth_keeping(state.record, boot);
   snapshot.report = judge::report_on(kept, {.machine = machine}, {.now = snapshot.conditions});
   snapshot.saved = kept.next_order();

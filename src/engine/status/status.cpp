@@ -33,7 +33,7 @@ Report status_from(StoredState state, const Machine& now, std::optional<double> 
   }
   facts.machine.host = now.host;  // a container may have stored it under a name of its own
   facts.machine.passive = false;
-  facts.machine.interfaces = now.interfaces;
+  facts.machine.interfaces = state.interfaces_for(now);
   scope_for(now, facts.machine);
   refresh_nics(now, state.snapshot && state.snapshot->conditions.same_boot(conditions),
                facts.machine);

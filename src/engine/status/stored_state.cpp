@@ -4,11 +4,25 @@
 
 #include <algorithm>
 
+#include "base/text.hpp"
 #include "engine/status/snapshot.hpp"
 #include "judge/report.hpp"
 #include "redact/redact.hpp"
 
 namespace p2pdoctor::engine {
+namespace {
+
+std::vector<std::string> interface_ids(const Record& record) {
+  std::vector<std::string> ids;
+  for (const ResultRef& result : record.results) {
+    for (const Part& part : result->subject.parts) {
+      if (part.kind == PartKind::interface) add_once(ids, part.id);
+    }
+  }
+  return ids;
+}
+
+}  // namespace
 
 Conditions StoredState::conditions_now(const Machine& machine) const {
   Conditions conditions = conditions_of(machine);
@@ -32,6 +46,17 @@ std::vector<Event> StoredState::news_in(const Machine& machine) const {
                     .evidence = {"sysfs", {}, description}});
   }
   return news;
+}
+
+std::vector<NetworkInterface> StoredState::interfaces_of(const Machine& machine) const {
+  return own_interfaces(interface_ids(record), machine.host, machine.interfaces);
+}
+
+std::vector<NetworkInterface> StoredState::interfaces_for(const Machine& machine) const {
+  std::vector<NetworkInterface> all = interfaces_of(machine);
+  for (const std::string& id : all.empty() ? interface_ids(record) : std::vector<std::string>{})
+    all.push_back({interface_named_in(id), id});
+  return all;
 }
 
 void StoredState::add_fatal_event(const Event& event, const std::string& boot) {

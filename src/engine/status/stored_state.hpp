@@ -22,6 +22,10 @@ struct StoredState {
   [[nodiscard]] Conditions conditions_now(const Machine& machine) const;
   // The fatal events that it has not heard of: those in the log, and GPUs that are gone.
   [[nodiscard]] std::vector<Event> news_in(const Machine& machine) const;
+  // The interfaces on record that are the machine's own.
+  [[nodiscard]] std::vector<NetworkInterface> interfaces_of(const Machine& machine) const;
+  // Those whose faults count for it: its own, or all if it can tell none for its own.
+  [[nodiscard]] std::vector<NetworkInterface> interfaces_for(const Machine& machine) const;
   void add_fatal_event(const Event& event, const std::string& boot);
 };
 

@@ -7,6 +7,7 @@
 
 #include "model/inventory/event.hpp"
 #include "model/inventory/gpu.hpp"
+#include "model/inventory/interface.hpp"
 #include "model/inventory/nic.hpp"
 #include "model/inventory/pair.hpp"
 #include "model/inventory/system.hpp"
@@ -53,11 +54,6 @@ struct Requirements {
   }
 };
 
-struct NetworkInterface {
-  std::string name{};
-  std::string id{};  // by its hardware address
-};
-
 // Everything known about one machine, whether live or pasted. Plain data: no rule has run on it.
 struct Machine {
   std::string host;
@@ -71,7 +67,7 @@ struct Machine {
   std::vector<Gpu> gpus;  // gpus[i].index == i
   std::vector<Pair> pairs;
   std::vector<Nic> nics;
-  std::vector<NetworkInterface> interfaces;  // in no report
+  std::vector<NetworkInterface> interfaces;  // as read, or as on record; in no report
   std::vector<NicPath> nic_paths;
   bool nics_left_out = false;            // by --nics none
   std::vector<std::string> nics_chosen;  // by --nics LIST

@@ -14,8 +14,9 @@ Cause network_corruption() {
       .speaks_against = {"data arrives late, but right"},
       .fixes = {{"Take the host out of service, and run `sudo p2pdoctor stress --for 5m` there.",
                  "It loads the host's GPUs and NICs.", "Nothing to undo.", Aim::test},
-                {"Update the NIC's firmware. If the fault stays, move the card to another slot, "
-                 "and then replace it.",
+                {"If a NIC is named, update its firmware, then move it to another slot, and then "
+                 "replace it. If NVLink is named, have the host's tray and its NVLink cables "
+                 "reseated.",
                  "The host is down meanwhile.", "Put the old firmware or card back."}},
       .sources = {"NVIDIA/nccl, issues 133 and 716"}};
 }

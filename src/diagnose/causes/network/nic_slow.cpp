@@ -12,12 +12,13 @@ Cause nic_slow() {
           "traffic on the port looks the same.",
       .speaks_for = {"it is slow with several partners that are fast with others"},
       .speaks_against = {"another job was using the NIC"},
-      .fixes = {{"On that host, compare the port's rate and PCIe link with a good host's: `ibstat` "
-                 "or `ethtool INTERFACE`, and `sudo lspci -vv`. Look for a rate limit with `tc "
-                 "qdisc show`.",
-                 "None.", "Nothing to undo.", Aim::test},
-                {"Reseat or replace the cable and its transceivers, and check the switch's port.",
-                 "The link is down meanwhile.", "Put the old parts back."}},
+      .fixes =
+          {{"On each slow host, compare the port's rate and PCIe link with a good host's: `ibstat` "
+            "or `ethtool INTERFACE`, and `sudo lspci -vv`. Look for a rate limit with `tc "
+            "qdisc show`.",
+            "None.", "Nothing to undo.", Aim::test},
+           {"Reseat or replace the cable and its transceivers, and check the switch's port.",
+            "The link is down meanwhile.", "Put the old parts back."}},
       .sources = {"NVIDIA/nccl, issue 349", "NVIDIA/nccl-tests, issue 106"}};
 }
 

@@ -11,7 +11,8 @@ const std::string of_any_fault =
     R"(^(?:NCCL|Multicast) FAILS|^After a repair, (?:these clear the faults|run: p2pdoctor ))";
 
 const std::string of_hosts =
-    R"(\[(mtu-black-hole|nic-slow|network-corruption|cables-swapped|switch-fault|host-failed|nccl-network|tcp-blocked)\]$)";
+    R"(\[(mtu-black-hole|nic-slow|network-corruption|cables-swapped|switch-fault|host-failed|nccl-network|tcp-blocked|)"
+    R"(network-interface|nic-unreachable|nic-port-down|nccl-version|imex-channel|nvlink-down)(?:\]|\\\] \|)$)";
 
 void note_pairs(std::string_view list, const std::string& word, const Line& line, Notes& notes) {
   static const Pattern pair(R"((\d\d?)->(\d\d?))");
@@ -47,13 +48,10 @@ bool read_own_summary(Cursor& cursor, Notes& notes) {
     note_pairs(words[1], words[0], line, notes);
     notes.job.fail(line);
   } else if (blame.find(line.text, words[0])) {
-    notes.facts().blames.push_back({Scope::either,
-                                    words[0],
-                                    {},
-                                    "the report says: " + std::string(line.text),
-                                    "",
-                                    Confidence::likely});
-    notes.job.fail(line);
+    // The rest of the line names hosts, in too many ways for --redact to know them.
+    notes.facts().blames.push_back(
+        {Scope::either, words[0], {}, "the report names this cause", "", Confidence::likely});
+    notes.job.fail({line.text.substr(line.text.rfind('[')), line.source, line.number});
   } else if (metric.find(line.text, from, to, words[0])) {
     notes.own_verdict(from, to, words[0], line);
   } else if (bad_headline.find(line.text) || any_fault.find(line.text) || node.find(line.text)) {
