@@ -60,7 +60,9 @@ class AtEachStep(Case):
         for step in itertools.count():
             instruction, ends = self.run_until(step, victim)
             if b'"leave"' in instruction or not instruction:
-                self.assertEqual((verdicts(ends[0]), ends[2].code), (["ok"] * 3, 0))
+                self.assertEqual(verdicts(ends[0]), ["ok"] * 3)
+                # Rank 0 may die before it has told the last host.
+                self.assertIn(ends[2].code, (0, 3) if victim == 0 else (0,))
                 self.assertGreaterEqual(step, 8)
                 return
             yield ends
