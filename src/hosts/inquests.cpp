@@ -209,7 +209,8 @@ void hold_inquests(std::vector<Inquest>& inquests, Survey& survey, const SurveyO
     for (std::size_t i = 0; i < inquests.size(); ++i) {
       withdraw_the_absent(inquests[i], inquiries[i], survey);
       for (const auto& [a, b] : rounds.emplace_back(inquiries[i].next_round()))
-        trials.push_back({inquests[i].test, {inquests[i].end(a), inquests[i].end(b)}});
+        trials.push_back(
+            {inquests[i].test, {inquests[i].end(a), inquests[i].end(b)}, inquests[i].packet});
     }
     if (trials.empty()) break;
     options.progress(

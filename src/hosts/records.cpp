@@ -62,7 +62,7 @@ class Recorder {
     if (suspicion.scope <= Scope::rail) survey_.blamed.insert(ends.begin(), ends.end());
     if (suspicion.scope != Scope::nic || found.is_a_setting || result.code == Why::no_imex) return;
     const int member = suspicion.members.front();
-    PortResult stored{inquest_.test, ends.front().port, result};
+    PortResult stored{inquest_.test, ends.front().port, result, packet_in(example)};
     stored.probe.reason = text + ", such as " + partner_in(example, member) + found.text;
     stored.probe.mismatch.reset();
     if (result.passed()) {
@@ -105,6 +105,12 @@ class Recorder {
   }
 
  private:
+  [[nodiscard]] int packet_in(Meeting meeting) const {
+    return inquest_.packet > 0 ? inquest_.packet
+                               : std::min(survey_.port(inquest_.end(meeting.first)).mtu,
+                                          survey_.port(inquest_.end(meeting.second)).mtu);
+  }
+
   [[nodiscard]] std::string partner_in(Meeting meeting, int member) const {
     return survey_.name(inquest_.end(meeting.first == member ? meeting.second : meeting.first));
   }
@@ -136,12 +142,10 @@ class Recorder {
   [[nodiscard]] PortResult pass_of(int member, const std::vector<Meeting>& passes) const {
     const End& end = inquest_.end(member);
     PortResult result{inquest_.test, end.port, {.result = Outcome::pass}};
-    result.at_own_mtu = std::ranges::any_of(passes, [&](Meeting each) {
-      return std::min(survey_.port(inquest_.end(each.first)).mtu,
-                      survey_.port(inquest_.end(each.second)).mtu) == survey_.port(end).mtu;
-    });
-    for (const Meeting& meeting : passes)
+    for (const Meeting& meeting : passes) {
+      result.packet = std::max(result.packet, packet_in(meeting));
       result.probe.bytes += inquest_.answers.at(meeting).front().result.bytes;
+    }
     if (is_timed(inquest_.test)) result.rate = best_rate(member, passes).first;
     return result;
   }

@@ -21,7 +21,7 @@ class Campaign {
     useless_ = compare_facts(survey_, try_);
     std::vector<Inquest> transfers = on_rails(PortKind::interface, NetTest::tcp);
     std::ranges::move(on_rails(PortKind::nic, NetTest::rdma), std::back_inserter(transfers));
-    hold(transfers);
+    test_transfers(transfers);
     std::vector<Inquest> by_rdma = after(transfers, NetTest::rdma, NetTest::rdma_speed);
     try_across_rails(by_rdma);
     // Beside RDMA a job uses TCP only to start, and its speed does not matter.
@@ -77,6 +77,34 @@ class Campaign {
         for (const auto& [a, b] :
              is_timed(inquest.test) ? std::vector<Meeting>{} : suspicion.failures)
           apart_.emplace(inquest.end(a), inquest.end(b));
+      }
+    }
+  }
+
+  // The smallest MTU, or 0 if all have the same.
+  [[nodiscard]] int packet_for(const std::vector<End>& ends) const {
+    std::set<int> mtus;
+    for (const End& end : ends) mtus.insert(survey_.port(end).mtu);
+    return mtus.size() < 2 ? 0 : *mtus.begin();
+  }
+
+  // A pass with a partner whose MTU is smaller clears no port of losing large packets. So all meet
+  // at the smallest size, and then those that can take more meet again among themselves.
+  void test_transfers(std::vector<Inquest>& inquests) {
+    for (Inquest& inquest : inquests) inquest.packet = packet_for(inquest.ends);
+    hold(inquests);
+    for (Inquest& whole : inquests) {
+      for (int packet = whole.packet; packet > 0;) {
+        std::vector<End> ends = whole.cleared;
+        std::erase_if(ends, [&](const End& end) { return survey_.port(end).mtu <= packet; });
+        if (ends.size() < 2) break;
+        const std::string name = fmt::format("{} above MTU {}", whole.rail, packet);
+        packet = packet_for(ends);
+        std::vector<Inquest> larger{{whole.test, name, ends, whole.quartile, packet}};
+        hold(larger);
+        std::erase_if(whole.cleared, [&](const End& end) {
+          return has(ends, end) && !has(larger.front().cleared, end);
+        });
       }
     }
   }

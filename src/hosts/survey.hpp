@@ -88,6 +88,7 @@ struct Inquest {
   std::string rail;
   std::vector<End> ends;
   std::size_t quartile = 3;  // of the first speeds, that counts as usual
+  int packet = 0;            // the largest, where the ends' MTUs differ
   std::vector<End> cleared{};
   Conclusion conclusion{};
   std::map<Meeting, Answers> answers{};  // those that speak for each meeting

@@ -39,8 +39,8 @@ std::string what_to_do(const SummaryRow& fault) {
   if (!is_network_test(fault.test)) return "After a repair, run there: " + fault.clear;
   return std::string(fault.intermittent ? "After a repair and a restart" : "After a repair") +
          ", run " + fault.clear +
-         " on it together with good hosts. To drop the fault without a test, run there: p2pdoctor "
-         "forget hosts";
+         " on it with the same NCCL settings, and with good hosts of its MTU. If that part is "
+         "gone, run there: p2pdoctor forget hosts";
 }
 
 Blame blame_for(const HostRow& host, const SummaryRow& fault) {

@@ -90,9 +90,10 @@ void Scrubber::learn_from(const std::string& text) {
   }
 }
 
-// "node[1-4]" holds no name as it stands.
+// "node[1-4]" holds no name as it stands, and hosts with a domain must stay apart too.
 void Scrubber::replace_hostlists(std::string& text) const {
-  static const RE2 list(R"(((?:[\w.-]+\[[\d,-]+\])+(?:[\w.-]*\w)?))", RE2::Latin1);
+  static const RE2 list(R"(((?:[\w.-]+\[[\d,-]+\])+(?:[\w.-]*\w)?|[\w-]+(?:\.[\w-]+)+))",
+                        RE2::Latin1);
   std::string result;
   const char* copied = text.data();
   re2::StringPiece rest(text);

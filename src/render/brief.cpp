@@ -111,6 +111,10 @@ void write_advice(Terminal& out, const Report& report, const remedy::Plan& plan)
   bool needs_fix = plan.steps.size() > 2 && most > 1;
   for (std::size_t i = 0; i < std::min(plan.steps.size(), most); ++i) {
     const remedy::Step& step = plan.steps[i];
+    const remedy::Step& first = plan.steps.front();
+    if (i > 0 && step.cause == first.cause && step.aim == first.aim && step.brief == first.brief &&
+        step.commands == first.commands)
+      continue;
     needs_fix |= write_step(out, fmt::format("  {}. ", i + 1), step);
     if (i > 0 || step.undo.starts_with("Nothing")) continue;
     const bool is_one_command =

@@ -91,13 +91,18 @@ class Faults(Network):
     def test_a_fault_is_seen_from_other_containers_and_outlives_an_address(self) -> None:
         self.add_hosts(3)
         self.sh("ip link set to-h2 mtu 1500")
-        self.assertEqual(self.hosts().report["exclude"], ["h2"])
+        self.assertEqual(self.hosts(NCCL_SOCKET_IFNAME="eth0").report["exclude"], ["h2"])
         self.sh("ip -n h2 link set eth0 address 02:00:00:00:00:07; ip netns add pod")
         self.addCleanup(self.sh, "ip netns delete pod")
         in_pod = self.words_on("h2", "status").replace("exec h2", "exec pod")
         askers = [self.words_on("h2", "status"), in_pod, in_pod.replace("HOST=h2", "HOST=pod")]
         self.assertEqual([run(["sh", "-c", asker]).code for asker in askers], [1] * 3)
-        self.sh("ip link set to-h2 mtu 9000; ip -n h0 neigh flush all; ip -n h1 neigh flush all")
+        self.assertIn("found with NCCL_SOCKET_IFNAME=eth0", self.on_host("h2", "status --json").out)
+        # Small packets from another card say nothing of the large ones that were lost.
+        self.sh("ip -n h2 link set eth0 mtu 1500; ip -n h0 neigh flush all")
+        self.sh("ip -n h1 neigh flush all")
+        self.assertEqual(self.hosts().report["exclude"], ["h2"])
+        self.sh("ip link set to-h2 mtu 9000; ip -n h2 link set eth0 mtu 9000")
         self.assertEqual(verdicts(self.hosts()), ["ok"] * 3)
         self.assertEqual([run(["sh", "-c", asker]).code for asker in askers], [3] * 3)
 

@@ -204,6 +204,15 @@ class WithGpus(Case):
         unseen = self.run_hosts({"gpus": 3}, *PATIENT, CUDA_VISIBLE_DEVICES="")
         self.assertEqual(unseen.code, 0, unseen.out)
 
+    def test_nor_is_one_whose_pairs_were_held_back(self) -> None:
+        hosts = Hosts(self.folder, 2)
+        risky = hosts.start(1, *PATIENT, under=simulator("thread-000"))
+        done = finish(hosts.start(0, *PATIENT), risky)[0]
+        self.assertEqual((done.code, verdicts(done)), (3, ["ok", "unknown"]), done.out)
+        busy = simulator({"gpus": 3, "gpu": {"free_mib": 32}, "each": {"1": {"busy": True}}})
+        done = finish(hosts.start(0, *PATIENT), hosts.start(1, *PATIENT, under=busy))[0]
+        self.assertEqual(done.code, 0, done.out)
+
     def test_a_fabric_that_failed_is_not_taken_for_a_missing_channel(self) -> None:
         rack = {"gpus": 3, "nvswitch": True, "rack": 1, "gpu": {"free_mib": 32, "fabric": "ready"}}
         done = self.run_hosts({**rack, "each": {"1": {"fabric": "failed"}}}, *PATIENT)
@@ -217,7 +226,7 @@ class WithGpus(Case):
         self.assertIn("not in the latest test", run([DOCTOR, "explain", bad, good]).out)
         self.assertEqual(run([DOCTOR, "diff", good, bad]).code, 2)
         redacted = [self.run_hosts(faulty, "--json", "--redact", then="status").out]
-        for form in "text", "markdown", "json":
+        for form in "text", "markdown", "html", "json":
             text = self.run_hosts(faulty, *PATIENT[1:], "--nccl", "--format", form).out
             self.assertEqual(explain(text).causes, ["network-corruption"], text)
             redacted.append(

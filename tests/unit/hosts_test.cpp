@@ -173,6 +173,21 @@ TEST(Hosts, AMinorityIsSlowAndAMajorityIsNot) {
   }
 }
 
+TEST(Hosts, ASmallerMtuHidesNoBlackHole) {
+  for (const unsigned small : {0b000001U, 0b010100U, 0b110101U}) {
+    Cluster cluster(6, 0);
+    const auto mtu = [&](const End& end) { return (small >> end.host & 1) != 0 ? 1500 : 9000; };
+    for (std::size_t i = 0; i < 6; ++i) cluster.survey.hosts[i].ports[0].mtu = mtu({i});
+    const Words found = cluster.run([&](const Trial& trial, const End& own, const End& other) {
+      const int size = trial.packet > 0 ? trial.packet : std::min(mtu(own), mtu(other));
+      return own.host == 3 && size > 1500 ? Cluster::bad(Why::packets_lost) : Cluster::good();
+    });
+    EXPECT_EQ(found,
+              (Words{"rail mtu-black-hole ", small == 0b110101U ? "either mtu-black-hole n1,n3"
+                                                                : "nic mtu-black-hole n3"}));
+  }
+}
+
 TEST(Hosts, ASmallerMtuExcusesOnlyWhatItCanCost) {
   for (const double rate : {0.1, 0.01}) {
     Cluster cluster(6, 0);
@@ -205,7 +220,7 @@ TEST(Hosts, AnInterfaceIsKnownByItsHostOrItsAddress) {
 TEST(Hosts, RedactionLeavesNoHostOrSwitchNamed) {
   Cluster cluster(16, 2);
   for (Host& host : cluster.survey.hosts) {
-    host.name = fmt::format("zq{:02}", host.rank);
+    host.name = fmt::format("zq{:02}.lab.example", host.rank);
     host.leaf = fmt::format("zqleaf{}", host.rank / 4);
   }
   cluster.run([](auto&, const End& own, auto&) {
@@ -215,10 +230,11 @@ TEST(Hosts, RedactionLeavesNoHostOrSwitchNamed) {
   report.machine.network = network_of(cluster.survey);
   report.machine.blames = cluster.survey.blames;
   report.summary = join_verdicts(report.machine);
-  ASSERT_TRUE(contains(report_to_json(report), "zq[12-15]: leaf switch zqleaf3"));
+  ASSERT_TRUE(contains(report_to_json(report), "zq[12-15].lab.example: leaf switch zqleaf3"));
   const std::string json = report_to_json(redact::without_identities(report, {}));
   EXPECT_FALSE(contains(json, "zq")) << json;
   EXPECT_TRUE(contains(json, "redacted-host-[13-16]: leaf switch"));
+  EXPECT_TRUE(contains(json, "redacted-host-3: NIC"));
 
   // What a host stores names a partner.
   Report stored;

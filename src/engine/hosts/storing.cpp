@@ -8,6 +8,7 @@
 #include "engine/hosts/parts.hpp"
 #include "engine/status/status.hpp"
 #include "judge/report.hpp"
+#include "model/inventory/gpudirect.hpp"
 
 namespace p2pdoctor::engine {
 namespace {
@@ -29,14 +30,23 @@ Subject own_end(NetTest test, const OwnPort& port, const Machine& machine) {
   return subject;
 }
 
-Result result_from(const PortResult& graded, const Subject& own, const OwnPort& port) {
+// What it takes to repeat the test.
+std::string found_with(const OwnPort& port, const Machine& now) {
+  Variables settings = port.settings;
+  if (!port.place.interface.empty())
+    settings[nccl::interface] = nccl_variable(now, nccl::interface);
+  std::erase_if(settings, [](const auto& each) { return each.second.empty(); });
+  return settings.empty() ? "" : "; found with " + variables_text(settings);
+}
+
+Result result_from(const PortResult& graded, const Subject& own, const OwnPort& port,
+                   const Machine& now) {
   Result result{with_other_hosts(own), graded.probe};
   result.probe.name = name_of(graded.test);
   result.probe.reason = printable(result.probe.reason);
   result.covered.settings = port.settings;
-  if (graded.test <= NetTest::rdma)
-    result.covered.bytes = static_cast<std::int64_t>(
-        graded.at_own_mtu ? hosts::full_packets_bytes : hosts::first_message_bytes);
+  if (graded.test <= NetTest::rdma) result.covered.bytes = graded.packet;
+  if (result.probe.failed() || graded.slow_below) result.probe.reason += found_with(port, now);
   if (graded.rate) {
     result.measurement = {
         .test = result.probe.name, .value = graded.rate, .limit = graded.slow_below};
@@ -53,17 +63,23 @@ bool froze_before(const Result& pass, const Subject& own, const Record& record) 
   });
 }
 
-// A GPU that should be of use to a job, and that the host's own check could not prove.
-void add_gaps_of_gpus(const Machine& machine, std::vector<SummaryRow>& rows) {
-  for (const Gpu& gpu : machine.gpus) {
-    if (gpu.verdict == GpuVerdict::untested &&
-        !has(std::array{Why::busy, Why::hidden, Why::other_driver}, gpu.code))
-      rows.push_back({SubjectKind::gpu,
-                      {gpu.index},
-                      {},
-                      State::unknown,
-                      "p2pdoctor check there could not test a GPU: " + gpu.reason,
-                      gpu.code});
+// What the host's own check could not prove, of the GPUs that a job could have.
+void add_gaps_inside(const Report& checked, std::vector<SummaryRow>& rows) {
+  std::vector<SummaryRow> gaps = checked.summary.rows;
+  for (const Gpu& gpu : checked.machine.gpus) {
+    if (!gpu.in_scope)
+      gaps.push_back({SubjectKind::gpu, {gpu.index}, {}, State::unknown, gpu.reason, gpu.code});
+  }
+  const auto is_not_ours = [&](int gpu) {
+    return has(std::array{Why::busy, Why::hidden, Why::other_driver},
+               checked.machine.gpu(gpu).code);
+  };
+  for (SummaryRow& gap : gaps) {
+    if (gap.state != State::unknown || gap.subject == SubjectKind::node ||
+        std::ranges::any_of(gap.gpus, is_not_ours))
+      continue;
+    gap.reason = "p2pdoctor check there leaves a part untested: " + gap.reason;
+    rows.push_back(std::move(gap));
   }
 }
 
@@ -82,7 +98,7 @@ std::vector<SummaryRow> rows_of(const StoredState& state, const Machine& now, co
   if (!rows.empty()) return rows;
   rows = judge::Judge(state.record, judge::inventory_of(checked.machine), options).rows();
   std::erase_if(rows, [](const SummaryRow& row) { return row.suspended; });
-  add_gaps_of_gpus(checked.machine, rows);
+  add_gaps_inside(checked, rows);
   if (options.asked.empty()) rows.push_back({.reason = "no test of it ran to its end"});
   return rows;
 }
@@ -114,7 +130,13 @@ Response store_results(const Platform& platform, Report checked, const OwnHost& 
     OwnPort port = host.ports.at(static_cast<std::size_t>(graded.port));
     if (!port.place.interface.empty()) port.part = interface_part(port.place.interface, state, now);
     const Subject own = own_end(graded.test, port, machine);
-    Result result = result_from(graded, own, port);
+    Result result = result_from(graded, own, port, machine);
+    // Lowering a port's MTU is a repair. Another card, such as a container's, proves only its size.
+    const bool is_same_card =
+        port.place.interface.empty() || is_among(port.part.id, now.interfaces);
+    if (graded.test <= NetTest::rdma && result.probe.passed() && is_same_card &&
+        graded.packet == host.facts.ports.at(static_cast<std::size_t>(graded.port)).mtu)
+      result.covered.bytes = hosts::full_packets_bytes;
     add_once(options.asked, result.probe.name);
     writer.add(result);
     result.subject = own;
@@ -127,6 +149,7 @@ Response store_results(const Platform& platform, Report checked, const OwnHost& 
   if (state.snapshot && why_changed(state.snapshot->conditions, options.now)) return response;
   Report facts{.machine = state.snapshot ? state.snapshot->report.machine : machine};
   facts.machine.interfaces = machine.interfaces;
+  if (facts.machine.gpus.empty()) facts.machine.time = machine.time;
   if (!state.later_format) writer.fold(std::move(facts));
   return response;
 }

@@ -21,6 +21,12 @@ NetworkInterface NetworkInterface::of(const std::string& host, const std::string
   return {name, name + "/" + address + "@" + host};
 }
 
+bool is_among(const std::string& id, const std::vector<NetworkInterface>& present) {
+  return address_in(id).empty() || std::ranges::any_of(present, [&](const NetworkInterface& each) {
+           return address_in(each.id) == address_in(id);
+         });
+}
+
 std::vector<NetworkInterface> own_interfaces(const std::vector<std::string>& ids,
                                              const std::string& host,
                                              const std::vector<NetworkInterface>& present) {

@@ -21,6 +21,9 @@ std::vector<NetworkInterface> own_interfaces(const std::vector<std::string>& ids
                                              const std::string& host,
                                              const std::vector<NetworkInterface>& present);
 
+// Whether one of them has its hardware address, or it has none to tell it by.
+bool is_among(const std::string& id, const std::vector<NetworkInterface>& present);
+
 inline std::string interface_named_in(const std::string& id) { return id.substr(0, id.find('/')); }
 
 }  // namespace p2pdoctor

@@ -114,7 +114,7 @@ struct PortResult {
   NetTest test = NetTest::tcp;
   int port = 0;
   ProbeResult probe{};
-  bool at_own_mtu = true;  // a partner with a smaller one makes the test weaker
+  int packet = 0;  // the largest that was tried
   std::optional<double> rate{};
   std::optional<double> slow_below{};  // only of one that was too slow
 
@@ -122,7 +122,7 @@ struct PortResult {
     field("test", test);
     field("port", port);
     field("probe", probe);
-    field("at_own_mtu", at_own_mtu);
+    field("packet", packet);
     field.if_present("rate", rate);
     field.if_present("slow_below", slow_below);
   }

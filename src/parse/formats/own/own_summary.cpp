@@ -12,7 +12,7 @@ const std::string of_any_fault =
 
 const std::string of_hosts =
     R"(\[(mtu-black-hole|nic-slow|network-corruption|cables-swapped|switch-fault|host-failed|nccl-network|tcp-blocked|)"
-    R"(network-interface|nic-unreachable|nic-port-down|nccl-version|imex-channel|nvlink-down)(?:\]|\\\] \|)$)";
+    R"(network-interface|nic-unreachable|nic-port-down|nccl-version|imex-channel|nvlink-down)(?:\]|\]</li>|\\\] \|)$)";
 
 void note_pairs(std::string_view list, const std::string& word, const Line& line, Notes& notes) {
   static const Pattern pair(R"((\d\d?)->(\d\d?))");
@@ -49,8 +49,9 @@ bool read_own_summary(Cursor& cursor, Notes& notes) {
     notes.job.fail(line);
   } else if (blame.find(line.text, words[0])) {
     // The rest of the line names hosts, in too many ways for --redact to know them.
-    notes.facts().blames.push_back(
-        {Scope::either, words[0], {}, "the report names this cause", "", Confidence::likely});
+    if (std::ranges::count(notes.facts().blames, words[0], &Blame::cause) == 0)
+      notes.facts().blames.push_back(
+          {Scope::either, words[0], {}, "the report names this cause", "", Confidence::likely});
     notes.job.fail({line.text.substr(line.text.rfind('[')), line.source, line.number});
   } else if (metric.find(line.text, from, to, words[0])) {
     notes.own_verdict(from, to, words[0], line);
