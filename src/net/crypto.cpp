@@ -1,11 +1,27 @@
 #include "net/crypto.hpp"
 
 #include <sodium.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <array>
+#include <cstring>
 #include <stdexcept>
 
 #include "base/text.hpp"
+
+// The packages join Debian's libsodium with glibc 2.17, which lacks these two.
+#ifdef __GLIBC_PREREQ
+#if !__GLIBC_PREREQ(2, 25)
+extern "C" ssize_t getrandom(void* buffer, std::size_t bytes, unsigned flags) {
+  return ::syscall(SYS_getrandom, buffer, bytes, flags);
+}
+extern "C" void __explicit_bzero_chk(void* buffer, std::size_t bytes, std::size_t /*room*/) {
+  std::memset(buffer, 0, bytes);
+  asm volatile("" : : "r"(buffer) : "memory");  // or the compiler may leave the zeros out
+}
+#endif
+#endif
 
 namespace p2pdoctor::net {
 namespace {
